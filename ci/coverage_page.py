@@ -12,6 +12,10 @@ from typing import Any
 
 import tomlkit
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "reports"))
+
+from verbs_conform_reports.case_ids import requirement_of
+
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/coverage.md"
 GAPS = ROOT / "ci/coverage-gaps.toml"
@@ -71,8 +75,8 @@ def cases_by_function(catalogue: list[dict[str, Any]]) -> dict[str, dict[str, li
     users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     files = {entry["file"] for entry in catalogue}
     words = {file: words_by_case(code_with_local_headers(ROOT / file)) for file in files}
-    for entry in {entry["id"].partition("[")[0]: entry for entry in catalogue}.values():
-        name = entry["id"].partition("[")[0].rpartition("/")[2]
+    for entry in {requirement_of(entry["id"]): entry for entry in catalogue}.values():
+        name = requirement_of(entry["id"]).rpartition("/")[2]
         stated = " ".join([entry["requirement"], *(source["source"] for source in entry["basis"])])
         mark = " (provisional)" if "provisional" in entry["tags"] else ""
         for word in words[entry["file"]][name].union(_WORD.findall(stated)):
@@ -102,7 +106,7 @@ def size_table(catalogue: list[dict[str, Any]]) -> list[str]:
     lines.append("|---" * 7 + "|")
     for area in ("verbs", "semantics", "cm", ""):
         entries = [entry for entry in counted if entry["id"].startswith(area)]
-        levels = list({e["id"].partition("[")[0]: e["level"] for e in entries}.values())
+        levels = list({requirement_of(e["id"]): e["level"] for e in entries}.values())
         figures = [len(levels), *map(levels.count, ("must", "should", "observe"))]
         figures += [len({entry["binary"] for entry in entries}), len(entries)]
         lines.append(f"| {area or 'All'} | {' | '.join(map(str, figures))} |")

@@ -14,6 +14,7 @@ sys.path[:0] = [str(ROOT / "runner"), str(ROOT / "reports")]
 from verbs_conform.certification import profiles  # noqa: E402
 from verbs_conform.certification.profiles import CaseSet, Profile  # noqa: E402
 from verbs_conform.suite import Entry  # noqa: E402
+from verbs_conform_reports.case_ids import requirement_of  # noqa: E402
 from verbs_conform_reports.certificate import Role  # noqa: E402
 
 TRANSPORTS = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}
@@ -126,8 +127,8 @@ def make_profile(name: str, catalogue: list[Entry]) -> Profile:
     for each in sets:
         each.cases = sorted(members.get(each.name, ()))
         if each.role is Role.CORE:
-            each.essential = [case for case in each.cases if case.partition("[")[0] in ESSENTIAL]
-            if lost := set(ESSENTIAL) - {case.partition("[")[0] for case in each.essential}:
+            each.essential = [case for case in each.cases if requirement_of(case) in ESSENTIAL]
+            if lost := set(ESSENTIAL) - {requirement_of(case) for case in each.essential}:
                 sys.exit(f"{each.name} lacks the essential case {min(lost)}")
     return Profile(name, [each for each in sets if each.cases])
 

@@ -16,6 +16,7 @@ from verbs_conform.ports import choose_ports
 from verbs_conform.suite import Suite
 from verbs_conform.targets import open_target
 from verbs_conform.work import Job
+from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import INTERPOSE_VARIABLE, Case
 
 Item = TypeVar("Item")
@@ -31,10 +32,6 @@ class Spot(NamedTuple):
     @property
     def requirement(self) -> str:
         return requirement_of(self.case)
-
-
-def requirement_of(case_id: str) -> str:
-    return case_id.partition("[")[0]
 
 
 def struck_in(case: Case) -> set[str]:

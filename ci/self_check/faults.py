@@ -5,9 +5,10 @@ from argparse import Namespace
 
 from verbs_conform.interposer import Behaviour
 from verbs_conform.selection import select
+from verbs_conform_reports.case_ids import requirement_of
 
 from . import pairs as stored
-from .bench import Bench, requirement_of
+from .bench import Bench
 from .score import Score, failed_by_real_bugs, musts_of, try_pairs
 from .search import Search
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from verbs_conform.baseline import read_baseline
 from verbs_conform.judgement import KERNEL_LOG_CHECK
 from verbs_conform.suite import Entry, current_ids
+from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import Outcome
 
-from .bench import Bench, Guest, Spot, requirement_of
+from .bench import Bench, Guest, Spot
 from .effect import Effect, effect_of
 from .pairs import Pairs
 

@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from typing import Callable
 
 from verbs_conform.interposer import SURVEY, Behaviour
+from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import Outcome
 
-from .bench import Bench, Guest, Spot, requirement_of, struck_in
+from .bench import Bench, Guest, Spot, struck_in
 from .effect import Effect, effect_of
 from .pairs import Pairs
 from .score import Score

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from . import account
+from .case_ids import requirement_of
 from .conclusion import every_case, is_red
 from .model import PROBLEMS, WORST_FIRST, Case, Finding, Outcome, Results, Run, Verdict
 from .text import counted
@@ -66,7 +67,7 @@ def alike(cases: list[Located]) -> list[list[Located]]:
         checks = tuple((each.check, each.seen) for each in case.failed_checks)
         differences = tuple(case.gate.differences) if case.gate else ()
         what = (case.outcome, checks or case.message, case.signal, differences)
-        key = (id(run), case.id.partition("[")[0], *account.labels(case), what)
+        key = (id(run), requirement_of(case.id), *account.labels(case), what)
         groups.setdefault(key, []).append((run, case))
     return list(groups.values())
 

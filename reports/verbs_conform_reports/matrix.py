@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .case_ids import requirement_of
 from .conclusion import Conclusion, conclude
 from .model import Case, Outcome, Results, Run
 
@@ -45,11 +46,11 @@ def cases_by_id(columns: Sequence[Column]) -> dict[str, dict[int, Case]]:
     rows: dict[str, dict[int, Case]] = {}
     for index, case in cases:
         rows.setdefault(moved.get(case.id, case.id), {})[index] = case
-    return dict(sorted(rows.items(), key=lambda row: row[0].partition("[")[0].rpartition("/")[0]))
+    return dict(sorted(rows.items(), key=lambda row: requirement_of(row[0]).rpartition("/")[0]))
 
 
 def area_of(case_id: str) -> str:
-    return "/".join(case_id.partition("[")[0].split("/")[:2])
+    return "/".join(requirement_of(case_id).split("/")[:2])
 
 
 def outcomes_by_area(columns: Sequence[Column]) -> "dict[str, list[Counter[Outcome]]]":

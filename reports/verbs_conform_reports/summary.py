@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from . import account
+from .case_ids import parameters_of
 from .conclusion import ExitCode, conclude
 from .console import STYLES
 from .digest import KnownProblem, Located, alike, digest
@@ -93,7 +94,7 @@ def _print_cases(console: Console, title: str, cases: list[Located]) -> None:
     for (run, case), *others in alike(cases):
         facts = account.rows(run, case, _LINES_OF_EACH_LOG)
         if others:
-            parameters = " ".join("[" + other.id.partition("[")[2] for _, other in others)
+            parameters = " ".join(parameters_of(other.id) for _, other in others)
             facts.append(("same for", textwrap.fill(one_line(parameters), break_on_hyphens=False)))
         console.out(f"\n{account.heading(run, case)}", style=STYLES.get(case.outcome))
         console.out(account.as_text(facts))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from .case_ids import parameters_of
 from .text import counted, printable
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -25,7 +26,9 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.filters.update(counted=counted, printable=printable, shown=_shown)
+    templates.filters.update(
+        counted=counted, parameters_of=parameters_of, printable=printable, shown=_shown
+    )
     return templates
 
 

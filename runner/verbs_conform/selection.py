@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
 from verbs_conform_reports.account import TAGS_ON_REQUEST
+from verbs_conform_reports.case_ids import requirement_of
 
 from .errors import UsageError, did_you_mean
 from .suite import Entry, current_ids
@@ -71,9 +72,9 @@ def select_to_run(
 def _suggestions(pattern: str, ids: Mapping[str, str]) -> str:
     stems: set[str] = set()
     for name in set(ids.values()):
-        parts = name.partition("[")[0].split("/")
+        parts = requirement_of(name).split("/")
         stems.update("/".join(parts[:length]) for length in range(1, len(parts) + 1))
-    word = pattern.strip("*?/").partition("[")[0].lower()[:200]
+    word = requirement_of(pattern.strip("*?/")).lower()[:200]
     containing = sorted((stem for stem in stems if word and word in stem.lower()), key=len)
     close = containing[:3] or get_close_matches(word, stems, n=3)
     hint = "".join(f"\n  {stem}" for stem in close)

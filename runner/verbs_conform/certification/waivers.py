@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.certificate import Waiver
 from verbs_conform_reports.codec import FormatError, require_format
 
@@ -39,7 +40,7 @@ def waivers_in(source: Source) -> list[Waiver]:
 
 def names_for(ids: Iterable[str]) -> set[str]:
     """What a waiver may call these cases: an id, or an id less its parameters."""
-    return {name for each in ids for name in (each, each.partition("[")[0])}
+    return {name for each in ids for name in (each, requirement_of(each))}
 
 
 def require_known_cases(waivers: list[Waiver], ids: Iterable[str], path: Path) -> None:

@@ -1,0 +1,10 @@
+"""The parts of a case's id: `verbs/qp/create[rc]` is a requirement and its parameters."""
+
+
+def requirement_of(case_id: str) -> str:
+    return case_id.partition("[")[0]
+
+
+def parameters_of(case_id: str) -> str:
+    """With their brackets."""
+    return case_id.removeprefix(requirement_of(case_id))

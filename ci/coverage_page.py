@@ -1,6 +1,5 @@
 """Writes docs/coverage.md: the cases that rest on each libibverbs and librdmacm function."""
 
-import argparse
 import fnmatch
 import json
 import re
@@ -11,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from generated_page import ROOT, write_or_check
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "reports"))
+sys.path.insert(0, str(ROOT / "reports"))
 
 from verbs_conform_reports.case_ids import requirement_of
 
-ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs/coverage.md"
 GAPS = ROOT / "ci/coverage-gaps.toml"
 # The page is of one version, so that it is the same on every machine that can check it.
 RDMA_CORE = 44
@@ -113,7 +111,14 @@ def size_table(catalogue: list[dict[str, Any]]) -> list[str]:
     return lines
 
 
+def require_the_pages_rdma_core(build: Path) -> None:
+    library = cmake_variable(build, "ibverbs_library").resolve()
+    if library.name.split(".")[-2] != str(RDMA_CORE):
+        sys.exit(f"the page is of rdma-core {RDMA_CORE}, but this build uses {library.name}")
+
+
 def page_of(build: Path) -> str:
+    require_the_pages_rdma_core(build)
     catalogue = json.loads((build / "lib/verbs-conform/catalogue.json").read_text())
     users = cases_by_function(catalogue)
     gaps = {key: str(reason) for key, reason in tomlkit.parse(GAPS.read_text()).items()}
@@ -145,20 +150,5 @@ def page_of(build: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path)
-    parser.add_argument("--check", action="store_true", help="only fail if the page is stale")
-    arguments = parser.parse_args()
-    library = cmake_variable(arguments.build, "ibverbs_library").resolve()
-    if library.name.split(".")[-2] != str(RDMA_CORE):
-        sys.exit(f"the page is of rdma-core {RDMA_CORE}, but this build uses {library.name}")
-    page = page_of(arguments.build)
-    if not arguments.check:
-        PAGE.write_text(page)
-    elif not PAGE.exists() or PAGE.read_text() != page:
-        sys.exit("docs/coverage.md is stale: run `python3 ci/coverage_page.py build`")
-
-
 if __name__ == "__main__":
-    main()
+    write_or_check("docs/coverage.md", page_of)

@@ -3,26 +3,43 @@
 For runs as an ordinary user or with sanitizers, where a case may rightly skip.
 """
 
-import json
 import sys
-from typing import Any
+from pathlib import Path
 
-_BLAME = ("fail", "error", "crash", "timeout")
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "reports"))
 
+from verbs_conform_reports.codec import FormatError
+from verbs_conform_reports.files import read_results
+from verbs_conform_reports.model import FAILURES, Case, Outcome, Results, Status
+from verbs_conform_reports.text import one_line
 
-def false_failures(results: dict[str, Any]) -> list[str]:
-    return [
-        f"{case['outcome']}: {run['device']} {case['id']}: {case.get('message', '')}"
-        for run in results["runs"]
-        for case in run["cases"]
-        if case["outcome"] in _BLAME and case["gate"]["expected"] == ["pass"]
-    ]
+_SANITIZER_REPORTS = ("ERROR: AddressSanitizer", ": runtime error: ")
 
 
-def main(path: str) -> int:
-    with open(path, encoding="utf-8") as file:
-        results = json.load(file)
-    if not results["baseline"] or results["status"] != "complete":
+def sanitizer_report_in(case: Case) -> str:
+    lines = case.output.splitlines()
+    return next((line for line in lines if any(mark in line for mark in _SANITIZER_REPORTS)), "")
+
+
+def false_failures(results: Results) -> list[str]:
+    """A sanitizer's report counts in any case, or a known failure could hide it."""
+    found = []
+    for run in results.runs:
+        for case in run.cases:
+            should_pass = case.gate is not None and case.gate.expected == [Outcome.PASS]
+            report = sanitizer_report_in(case)
+            if report or (should_pass and case.outcome in FAILURES):
+                cause = report or case.message
+                found.append(one_line(f"{case.outcome.value}: {run.device} {case.id}: {cause}"))
+    return found
+
+
+def main(path: Path) -> int:
+    try:
+        results = read_results(path)
+    except (OSError, FormatError) as error:
+        sys.exit(f"cannot read {path}: {error}")
+    if not results.baseline or results.status is not Status.COMPLETE:
         sys.exit(f"{path} is not of a complete run with --baseline")
     found = false_failures(results)
     print(*found, f"false failures: {len(found)}", sep="\n")
@@ -30,4 +47,4 @@ def main(path: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(Path(sys.argv[1])) if len(sys.argv) == 2 else __doc__)

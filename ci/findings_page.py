@@ -1,6 +1,5 @@
 """Writes docs/findings.md: each bug that the baselines in ci/baselines record."""
 
-import argparse
 import itertools
 import re
 import shlex
@@ -10,8 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "runner"))
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "reports"))
+from generated_page import ROOT, write_or_check
+
+sys.path.insert(0, str(ROOT / "runner"))
+sys.path.insert(0, str(ROOT / "reports"))
 
 from verbs_conform.baseline.model import Baseline
 from verbs_conform.baseline.reading import read_baseline
@@ -24,8 +25,6 @@ from verbs_conform_reports.account import TAGS_ON_REQUEST
 from verbs_conform_reports.model import PROBLEMS, TEARDOWN_ID, WORST_FIRST, Finding, Outcome, Run
 from verbs_conform_reports.text import counted
 
-ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs/findings.md"
 DEFAULT_RDMA_CORE = "44"
 PINNED_KERNELS = ("6.1", "6.12")
 
@@ -179,21 +178,13 @@ def page_of(paths: Iterable[Path], catalogue: list[Entry]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path)
-    parser.add_argument("--check", action="store_true", help="only fail if the page is stale")
-    arguments = parser.parse_args()
+def page_of_build(build: Path) -> str:
     try:
-        catalogue = Suite(arguments.build / "lib/verbs-conform").catalogue()
-        page = page_of(sorted((ROOT / "ci/baselines").glob("*.toml")), catalogue)
+        catalogue = Suite(build / "lib/verbs-conform").catalogue()
+        return page_of(sorted((ROOT / "ci/baselines").glob("*.toml")), catalogue)
     except Refusal as refusal:
         sys.exit(str(refusal))
-    if not arguments.check:
-        PAGE.write_text(page)
-    elif not PAGE.exists() or PAGE.read_text() != page:
-        sys.exit("docs/findings.md is stale: run `python3 ci/findings_page.py build`")
 
 
 if __name__ == "__main__":
-    main()
+    write_or_check("docs/findings.md", page_of_build)

@@ -13,7 +13,7 @@ from verbs_conform.interposer import PASSIVE
 from verbs_conform.lane import Lane
 from verbs_conform.options import Options
 from verbs_conform.ports import choose_ports
-from verbs_conform.suite import Suite
+from verbs_conform.suite import Suite, is_parallel
 from verbs_conform.targets import open_target
 from verbs_conform.work import Job
 from verbs_conform_reports.case_ids import requirement_of
@@ -72,7 +72,7 @@ class Bench:
         return [Spot(device, case) for case in cases for device in self.ports]
 
     def is_parallel(self, spot: Spot) -> bool:
-        return "parallel" in self.entries[spot.case]["tags"]
+        return is_parallel(self.entries[spot.case])
 
     def map(self, work: Callable[[Guest, Item], Result], items: Iterable[Item]) -> list[Result]:
         def on_an_idle_guest(item: Item) -> Result:
@@ -88,19 +88,28 @@ class Bench:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def map_spots(
-        self, work: Callable[[Guest, Spot], Result], spots: Iterable[Spot]
-    ) -> dict[Spot, Result]:
-        """Keeps a scenario's cases on one guest, since starting a scenario costs several cases.
+    def by_scenario(self, cases: Iterable[str]) -> list[list[str]]:
+        """Batches for one guest each, since starting a scenario costs several cases.
 
         The `parallel` ones come last: they need another guest, which takes seconds to start.
         """
-        batches: dict[tuple[bool, str, str], list[Spot]] = {}
-        for spot in sorted(spots, key=self.is_parallel):
-            key = (self.is_parallel(spot), spot.device, self.entries[spot.case]["binary"])
-            batches.setdefault(key, []).append(spot)
-        done = self.map(lambda guest, batch: [(x, work(guest, x)) for x in batch], batches.values())
-        return dict(pair for batch in done for pair in batch)
+        batches: dict[tuple[bool, str], list[str]] = {}
+        for case in cases:
+            entry = self.entries[case]
+            batches.setdefault((is_parallel(entry), entry["binary"]), []).append(case)
+        return [batches[key] for key in sorted(batches)]
+
+    def map_spots(
+        self, work: Callable[[Guest, Spot], Result], spots: Iterable[Spot]
+    ) -> dict[Spot, Result]:
+        wanted = dict.fromkeys(spots)
+
+        def work_on_scenario(guest: Guest, cases: list[str]) -> list[tuple[Spot, Result]]:
+            every_spot = (Spot(device, case) for device in self.ports for case in cases)
+            return [(spot, work(guest, spot)) for spot in every_spot if spot in wanted]
+
+        batches = self.by_scenario(dict.fromkeys(spot.case for spot in wanted))
+        return dict(pair for batch in self.map(work_on_scenario, batches) for pair in batch)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The half of the self-check that changes the provider within the contract."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -112,11 +112,7 @@ def _try_profiles(bench: Bench, profiles: list[Profile], entries: list[Entry]) -
                         trials.append(trial)
         return trials
 
-    # A scenario is slow to start, and a guest is booted anew to get a second CPU or lose it.
-    batches: dict[tuple[bool, str], list[str]] = defaultdict(list)
-    for entry in entries:
-        batches["parallel" in entry["tags"], entry["binary"]].append(entry["id"])
-    done = bench.map(try_batch, [batches[key] for key in sorted(batches)])
+    done = bench.map(try_batch, bench.by_scenario(entry["id"] for entry in entries))
     return [trial for batch in done for trial in batch]
 
 

@@ -73,6 +73,11 @@ class Suite:
             ) from None
 
 
+def is_parallel(entry: Entry) -> bool:
+    """Whether the case's threads have to run at once, so that a guest needs a second CPU."""
+    return "parallel" in entry["tags"]
+
+
 def current_ids(catalogue: list[Entry]) -> dict[str, str]:
     """Maps every id that a case has or had to the one that it has."""
     ids = {former: entry["id"] for entry in catalogue for former in entry["former_ids"]}

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Optional
 
 from .ports import PortUnderTest
-from .suite import Entry
+from .suite import Entry, is_parallel
 
 
 class Job(NamedTuple):
@@ -20,7 +20,7 @@ class Job(NamedTuple):
 
     @property
     def is_parallel(self) -> bool:
-        return "parallel" in self.entry["tags"]
+        return is_parallel(self.entry)
 
 
 class WorkQueue:

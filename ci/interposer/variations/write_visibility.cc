@@ -50,19 +50,30 @@ struct Write {
   }
 };
 
-// Never destroyed, since a thread that reveals it may outlive main().
-Shared<std::optional<Write>>& hidden = *new Shared<std::optional<Write>>;
+struct Hidden {
+  std::optional<Write> write;
+  uint64_t reveals = 0;
+};
 
-void reveal() {
-  const auto write = hidden.lock();
-  if (*write) replace_bytes((*write)->address, (*write)->before, (*write)->after);
-  write->reset();
+// Never destroyed, since a thread that reveals it may outlive main().
+Shared<Hidden>& hidden = *new Shared<Hidden>;
+
+// Returns how often it has been called.
+uint64_t reveal() {
+  const auto locked = hidden.lock();
+  if (const auto write = std::exchange(locked->write, std::nullopt)) {
+    replace_bytes(write->address, write->before, write->after);
+  }
+  return ++locked->reveals;
 }
 
-void hide(const Write& write) {
+// If another thread has revealed while the Write was landing, its work may have ordered this Write,
+// or it may be hiding one of its own.
+void hide_unless_revealed_since(uint64_t reveals, const Write& write, Strike strike) {
   const auto locked = hidden.lock();
+  if (locked->reveals != reveals || !strike()) return;
   replace_bytes(write.address, write.after, write.before);
-  *locked = write;
+  locked->write = write;
   std::thread([] {
     std::this_thread::sleep_for(time_hidden);
     reveal();
@@ -88,12 +99,12 @@ VARIATION(written_data_shows_late,
           "The target of a lone Write keeps its old bytes until more work follows, or for 20 ms") {
   static std::atomic<int> tried = 0;
   on::post_send.wrap([=](const auto& real, ibv_qp* qp, const Requests& list) {
-    reveal();
+    const uint64_t reveals = reveal();
     const auto write = tried < most_writes ? lone_write_in(list) : std::nullopt;
     const Posted posted = real(qp, list);
     if (!write || posted.error != 0) return posted;
     ++tried;
-    if (write->lands() && strike()) hide(*write);
+    if (write->lands()) hide_unless_revealed_since(reveals, *write, strike);
     return posted;
   });
   // Earlier work on the same bytes is hidden with it, so that work's completion reveals both.

@@ -10,6 +10,10 @@ namespace {
 
 using Setter = Request::Setter;
 
+// In a Request, IBV_SEND_INLINE tells of an inline setter. So the application's own, which a
+// provider may act on, travels in a bit that no send flag uses.
+constexpr unsigned inline_in_wr_flags = 1U << 31;
+
 thread_local std::map<ibv_qp_ex*, Requests> batches;
 
 ibv_send_wr& begin_request(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
@@ -20,6 +24,7 @@ ibv_send_wr& begin_request(ibv_qp_ex* qp, ibv_wr_opcode opcode) {
   request.wr.wr_id = qp->wr_id;
   request.wr.opcode = opcode;
   request.wr.send_flags = qp->wr_flags & ~IBV_SEND_INLINE;
+  if ((qp->wr_flags & IBV_SEND_INLINE) != 0) request.wr.send_flags |= inline_in_wr_flags;
   return request.wr;
 }
 
@@ -92,7 +97,8 @@ const ibv_qp_ex& build(ibv_qp_ex* qp, const Requests& requests) {
   table.wr_start(qp);
   for (const Request& request : requests) {
     qp->wr_id = request.wr.wr_id;
-    qp->wr_flags = request.wr.send_flags & ~IBV_SEND_INLINE;
+    qp->wr_flags = request.wr.send_flags & ~(IBV_SEND_INLINE | inline_in_wr_flags);
+    if (request.has_flag(inline_in_wr_flags)) qp->wr_flags |= IBV_SEND_INLINE;
     request.builder ? request.builder(table, qp) : call_builder(table, qp, request.wr);
     if (const auto& ud = request.wr.wr.ud; qp->qp_base.qp_type == IBV_QPT_UD && ud.ah) {
       table.wr_set_ud_addr(qp, ud.ah, ud.remote_qpn, ud.remote_qkey);

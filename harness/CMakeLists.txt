@@ -32,6 +32,11 @@ endif()
 target_link_options(conform PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,now INTERFACE -rdynamic)
 set_target_properties(conform PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${SUITE_DIR})
 
+add_library(conform_sanitizer_options OBJECT EXCLUDE_FROM_ALL sanitizers/options.cc)
+if(CONFORM_SANITIZE)
+  target_sources(conform INTERFACE $<TARGET_OBJECTS:conform_sanitizer_options>)
+endif()
+
 add_subdirectory(agent)
 if(BUILD_TESTING)
   foreach(tests agent library)

@@ -1,5 +1,7 @@
 #include "requests.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -25,6 +27,13 @@ std::optional<std::string> lab_control_in(const std::vector<std::string>& args) 
   const auto flag = std::ranges::find(args, "--lab-control");
   if (flag == args.end() || flag + 1 == args.end()) return std::nullopt;
   return *(flag + 1);
+}
+
+// A copy of the suite on another host holds the private cases too, so the suite's folder is first.
+std::string scenario_of(const json& request, const std::string& suite) {
+  const std::string place = "/scenarios/" + request.at("binary").get<std::string>();
+  const bool elsewhere = request.contains("folder") && access((suite + place).c_str(), F_OK) != 0;
+  return (elsewhere ? request.at("folder").get<std::string>() : suite) + place;
 }
 
 std::string case_packet(const json& request) {
@@ -108,7 +117,7 @@ json Requests::run(const json& request) {
   const Seconds deadline = deadline_of(request);
   auto command = request.value("args", std::vector<std::string>());
   const std::optional<std::string> lab_control = lab_control_in(command);
-  command.insert(command.begin(), suite_ + "/scenarios/" + request.at("binary").get<std::string>());
+  command.insert(command.begin(), scenario_of(request, suite_));
 
   if (lab_control) kernel_.rearm_warnings();
   const auto taint_before = kernel_.taint();

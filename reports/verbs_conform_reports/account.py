@@ -22,7 +22,7 @@ _VERDICT_LABELS = {
 
 
 def labels(case: Case) -> list[str]:
-    found = ["provisional"] if case.provisional else []
+    found = [tag for tag in ("provisional", "private") if tag in case.tags]
     if case.gate and case.gate.verdict in _VERDICT_LABELS:
         found.append(_VERDICT_LABELS[case.gate.verdict])
     return found

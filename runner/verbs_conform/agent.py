@@ -48,6 +48,8 @@ class Agent:
 
     def run(self, entry: Entry, args: list[str], variables: Mapping[str, str]) -> Reply:
         request = {"binary": entry["binary"], "case": entry["id"], "variables": dict(variables)}
+        if "folder" in entry:
+            request["folder"] = entry["folder"]
         return self._with_deadline(entry["deadline"], op="run", args=args, **request)
 
     def teardown(self, deadline: float) -> Reply:

@@ -5,13 +5,18 @@ import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Optional, TypedDict
 
-from . import VERSION
+from . import VERSION, private
 from .errors import UsageError
 
 
-class Entry(TypedDict):
+class _Whereabouts(TypedDict, total=False):
+    folder: str
+    """For a private case: the folder that holds its scenarios/, if the suite's does not."""
+
+
+class Entry(_Whereabouts):
     """One case of catalogue.json."""
 
     id: str
@@ -30,20 +35,31 @@ class Entry(TypedDict):
 @dataclass(frozen=True)
 class Suite:
     folder: Path
+    private_roots: tuple[Path, ...] = ()
 
     @classmethod
     def locate(cls) -> "Suite":
-        folder = os.environ.get("VERBS_CONFORM_SUITE")
+        folder = os.environ.get("VERBS_CONFORM_SUITE") or _installed_folder()
         if not folder:
             raise UsageError(
                 "VERBS_CONFORM_SUITE is not set: run build/bin/verbs-conform, "
                 "or set it to build/lib/verbs-conform"
             )
-        return cls(Path(folder).resolve())
+        return cls(Path(folder).resolve(), private.named_roots())
 
     def catalogue(self) -> list[Entry]:
         entries: list[Entry] = self._read("catalogue.json")
+        for each in self._private_sets():
+            entries += self._private_entries(each)
         return entries
+
+    def folders(self) -> dict[Path, Path]:
+        """All that another host needs: for each place in its copy of the suite, the folder here.
+
+        The first place is ".". The others are those of private cases that are kept elsewhere.
+        """
+        outside = [each for each in self._private_sets() if each.root != self.folder]
+        return {Path(): self.folder, **{each.place: each.folder for each in outside}}
 
     def version(self) -> dict[str, object]:
         """The build records its commit in suite.json, where it knows one."""
@@ -63,6 +79,31 @@ class Suite:
             return str(launcher)
         return nearby if os.sep in nearby else f"./{nearby}"
 
+    def _private_sets(self) -> list[private.PrivateSet]:
+        return private.find_sets([self.folder, *self.private_roots])
+
+    def _private_entries(self, cases: private.PrivateSet) -> list[Entry]:
+        remedy = "Build them again, or remove them."
+        try:
+            harness = json.loads((cases.folder / "harness.json").read_bytes())
+            entries: list[Entry] = json.loads((cases.folder / "catalogue.json").read_bytes())
+            for entry in entries:
+                cases.require_own([entry["id"], entry["binary"], *entry["former_ids"]])
+                entry["tags"] = list(dict.fromkeys([*entry["tags"], private.TAG]))
+                if cases.root != self.folder:
+                    entry["folder"] = str(cases.root)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"cannot read the private cases in {cases.folder}: {error}\n{remedy}"
+            ) from None
+        # The harness's binary interface may change with any commit.
+        if harness != self.version():
+            raise UsageError(
+                f"the private cases in {cases.folder} were built against another verbs-conform, "
+                f"{json.dumps(harness)}, not {json.dumps(self.version())}.\n{remedy}"
+            )
+        return entries
+
     def _read(self, name: str) -> Any:
         try:
             return json.loads((self.folder / name).read_bytes())
@@ -76,6 +117,15 @@ class Suite:
 def is_parallel(entry: Entry) -> bool:
     """Whether the case's threads have to run at once, so that a guest needs a second CPU."""
     return "parallel" in entry["tags"]
+
+
+def _installed_folder() -> Optional[Path]:
+    """The suite in the prefix that this package is installed under."""
+    package = Path(__file__).resolve().parent
+    if package.parent.name == "runner":  # A checkout must not take some installation's cases.
+        return None
+    folders = (prefix / private.SUITE_IN_PREFIX for prefix in package.parents)
+    return next((each for each in folders if os.path.exists(each / "catalogue.json")), None)
 
 
 def current_ids(catalogue: list[Entry]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import subprocess
 import tty
 
 import pytest
-from agent_driver import PATIENCE, SUITE
+from agent_driver import PATIENCE, SUITE, write_program
 
 
 @pytest.mark.parametrize(
@@ -82,3 +82,11 @@ def test_a_flag_that_the_binary_refuses_is_an_error(agent):
 
 def test_an_unknown_case_is_an_error(agent):
     assert agent.run("verdicts/absent")["outcome"] == "error"
+
+
+def test_another_folder_serves_only_what_the_suite_lacks(agent, tmp_path):
+    (tmp_path / "scenarios/fake").mkdir(parents=True)
+    for name in ("verdicts", "absent"):
+        write_program(tmp_path / "scenarios/fake" / name, "echo from the other folder")
+    assert "from the other folder" in agent.run("absent/passes", folder=str(tmp_path))["output"]
+    assert agent.run("verdicts/passes", folder=str(tmp_path))["outcome"] == "pass"

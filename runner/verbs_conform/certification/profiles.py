@@ -10,6 +10,7 @@ from typing import Optional
 from verbs_conform_reports.certificate import Role
 from verbs_conform_reports.codec import FormatError, decode, require_format
 
+from .. import private
 from ..baseline.source import Source
 from ..errors import UsageError
 
@@ -104,6 +105,8 @@ def _read_set(path: Path) -> CaseSet:
             raise FormatError(f"unknown key {min(unknown)!r}")
         if stray := set(case_set.essential) - set(case_set.cases):
             raise FormatError(f"{min(stray)} is essential, but not among its cases")
+        if own := [name for name in case_set.cases if name.startswith(private.ID_PREFIX)]:
+            raise FormatError(f"{own[0]} is a private case, and those count in no certification")
         if not case_set.cases:
             raise FormatError("it lists no case")
     except FormatError as error:

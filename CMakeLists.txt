@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
-project(verbs-conform VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS runner/verbs_conform/__init__.py version REGEX "^VERSION = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runner/verbs_conform/__init__.py)
+project(verbs-conform VERSION ${version} LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -10,6 +13,7 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 set(SUITE_DIR ${PROJECT_BINARY_DIR}/lib/verbs-conform)
+set(CONFORM_CASES "" CACHE STRING "Build only the sources under cases/ that match this regex")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Toolchain.cmake)
@@ -17,10 +21,12 @@ include(cmake/Suite.cmake)
 include(CTest)
 
 add_subdirectory(harness)
-conform_add_suite(NAME conform ROOT ${PROJECT_SOURCE_DIR}/cases OUTPUT ${SUITE_DIR})
+conform_add_suite(NAME conform ROOT ${PROJECT_SOURCE_DIR}/cases OUTPUT ${SUITE_DIR}
+                  MATCHING "${CONFORM_CASES}")
 configure_file(cmake/verbs-conform.in bin/verbs-conform @ONLY
                FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                 WORLD_READ WORLD_EXECUTE)
+include(cmake/Install.cmake)
 
 if(BUILD_TESTING)
   add_subdirectory(ci/interposer)

@@ -7,7 +7,7 @@ import sys
 import traceback
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from importlib import import_module
-from typing import NoReturn
+from typing import NoReturn, Optional
 
 from verbs_conform_reports.conclusion import ExitCode
 
@@ -25,6 +25,7 @@ COMMANDS = {
     "report": "make the reports again, or one page that compares several results",
     "certify": "run a profile on one port, and write a bundle with the verdict",
     "verify": "check a certification bundle; needs no device",
+    "completion": "print the code that makes bash or zsh complete this command",
 }
 
 _EXIT_CODES = """exit codes:
@@ -39,12 +40,14 @@ class _Parser(ArgumentParser):
         raise UsageError(f"{message}\nSee `{self.prog} --help`.")
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: Optional[list[str]] = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        import_module(".completion", __package__).complete()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        exit_code = _dispatch(arguments)
+        exit_code = _dispatch(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
         return exit_code
     except Refusal as refusal:
@@ -60,9 +63,10 @@ def main(arguments: list[str]) -> int:
         return ExitCode.INTERNAL_ERROR
 
 
-def _dispatch(arguments: list[str]) -> int:
-    named = bool(arguments) and arguments[0] in COMMANDS
-    name = arguments[0] if named else "run"
+def parser_for(first_word: str) -> ArgumentParser:
+    """The parser of the command that the word names, or else that of a bare `verbs-conform`."""
+    named = first_word in COMMANDS
+    name = first_word if named else "run"
     parser = _Parser(
         prog=f"verbs-conform {name}" if named else "verbs-conform",
         description=COMMANDS[name] if named else _overview(),
@@ -73,14 +77,21 @@ def _dispatch(arguments: list[str]) -> int:
     parser.add_argument("--version", action="version", version=f"verbs-conform {VERSION}")
     command = import_module(f".commands.{name}", __package__)
     command.add_arguments(parser)
+    parser.set_defaults(command_main=command.main)
+    return parser
+
+
+def _dispatch(arguments: list[str]) -> int:
+    named = bool(arguments) and arguments[0] in COMMANDS
+    parser = parser_for(arguments[0] if named else "")
     flags = parser.parse_intermixed_args(arguments[1:] if named else arguments)
     if not named and (late := next((word for word in flags.patterns if word in COMMANDS), None)):
         parser.error(f"the command must come first: verbs-conform {late} ...")
-    return int(command.main(flags))
+    return int(flags.command_main(flags))
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<9} {purpose}" for name, purpose in COMMANDS.items())
+    commands = "\n".join(f"  {name:<10} {purpose}" for name, purpose in COMMANDS.items())
     return (
         "Conformance and regression tests for RDMA verbs providers and librdmacm.\n\n"
         f"commands (each has its own --help):\n{commands}"

@@ -1,0 +1,91 @@
+"""An installed verbs-conform, used where there is no checkout, no build and no network."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from verbs_conform import VERSION, lab
+from verbs_conform.lab.cache import cache_folder
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("VERBS_CONFORM_BUILD", ROOT / "build")).resolve()
+DIST = ROOT / "dist"
+NOBODY = 65534
+SCENARIO = "verbs/qp/create_caps"
+PRIVATE_CASE = "private/acme/data_sheet/a_cq_of_4096_entries_is_granted"
+
+_HIDE = """
+for folder in "$1" "$2"; do mount -t tmpfs none "$folder" || exit; done
+shift 2
+exec "$@"
+"""
+
+
+def package(pattern):
+    found = list(DIST.glob(pattern.format(version=VERSION)))
+    assert len(found) == 1, f"{DIST} must hold one {pattern}: run ./bootstrap package"
+    return found[0]
+
+
+class Installation:
+    def __init__(self, prefix, folder, path="/usr/bin:/bin"):
+        self.prefix = Path(prefix)
+        self.program = self.prefix / "bin/verbs-conform"
+        self.home = Path(tempfile.mkdtemp(dir=folder))
+        self.variables = {"HOME": self.home, "PATH": path, "VERBS_CONFORM_CACHE": cache_folder()}
+        self._as_user = []
+
+    def drop_privileges(self):
+        """That user gets a cache of their own, with the lab's kernel in it."""
+        kernel = lab.prepare(lab.DEFAULT_KERNEL, print).kernel.parent
+        self.variables["VERBS_CONFORM_CACHE"] = self.home / "cache"
+        made_here = shutil.ignore_patterns("initramfs-*", "snapshot*", ".*")
+        shutil.copytree(kernel, self.home / "cache" / kernel.name, ignore=made_here)
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", self.home], check=True)
+            self._as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+    def shell_out(self, *command, **variables):
+        """Returns the output of a command that must succeed."""
+        unshare = ["unshare", "--mount", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+        hide = ["sh", "-c", _HIDE, "sh", BUILD, ROOT]
+        settings = [f"{name}={value}" for name, value in {**self.variables, **variables}.items()]
+        done = subprocess.run(
+            [*unshare, *hide, *self._as_user, "env", "-i", *settings, *command],
+            cwd=self.home,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def command(self, *arguments, **variables):
+        return self.shell_out(self.program, *arguments, **variables)
+
+    def run_lab(self, *arguments, **variables):
+        """Returns the cases, by device and id, of a run that must be green."""
+        lab.prepare(lab.DEFAULT_KERNEL, print)  # Only this needs the network.
+        out = f"results-{len(list(self.home.iterdir()))}"
+        self.command("--lab", "--jobs=1", "--out", out, *arguments, **variables)
+        assert "<html" in (self.home / out / "report.html").read_text()
+        self.results = json.loads((self.home / out / "results.json").read_text())
+        return {(run["device"], c["id"]): c for run in self.results["runs"] for c in run["cases"]}
+
+    def passes_in_the_lab(self, *arguments):
+        """The devices on which a case of SCENARIO passes."""
+        baseline = self.prefix / "share/verbs-conform/lab.toml"
+        cases = self.run_lab(SCENARIO, "--baseline", baseline, *arguments)
+        return {device for (device, _), case in cases.items() if case["outcome"] == "pass"}
+
+    def build_example(self):
+        """Builds the installed copy of the example, and returns its build folder."""
+        source = self.prefix / "share/doc/verbs-conform/docs/example/private"
+        build = self.home / "acme"
+        # With one source, a precompiled header only costs time.
+        options = (f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON")
+        self.shell_out("cmake", "-S", source, "-B", build, *options)
+        self.shell_out("cmake", "--build", build)
+        return build

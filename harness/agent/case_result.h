@@ -32,6 +32,7 @@ struct CaseResult {
   std::optional<std::string> signal;
   std::vector<std::string> backtrace;
   CappedText output;
+  std::optional<std::string> far_end;
   bool lab_changed = false;
 };
 

@@ -18,10 +18,25 @@ constexpr int kServerSocket = 3;
 constexpr Seconds kLeastTimeToStart{10};
 constexpr Seconds kTimeForBacktrace{2};
 
+// If this fails the server is dead, which the wait for its notice finds out.
+void send_order(const Descriptor& socket, const std::string& packet, const Descriptor& link) {
+  iovec part{const_cast<char*>(packet.data()), packet.size()};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1};
+  const int passed = link.get();
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
+  if (link) {
+    auto* header = new (control.data()) cmsghdr{CMSG_LEN(sizeof passed), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(header), &passed, sizeof passed);
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+  }
+  sendmsg(socket.get(), &message, MSG_NOSIGNAL);
+}
+
 }  // namespace
 
 CaseResult CaseRunner::run(const std::vector<std::string>& command, const std::string& packet,
-                           Seconds deadline) {
+                           Seconds deadline, Relay* relay) {
   CaseResult result;
   LineSplitter lines;
   const auto take_records = [&](std::string_view bytes) {
@@ -33,13 +48,18 @@ CaseResult CaseRunner::run(const std::vector<std::string>& command, const std::s
   };
   const Inlet output{output_, [&](std::string_view bytes) { result.output.append(bytes); }};
   const Inlet records{records_, take_records};
-  const std::array<Inlet, 3> inlets{output, records, Inlet{socket_, take_notice}};
+  std::vector<Inlet> inlets{output, records, Inlet{socket_, take_notice}};
 
   std::optional<Mishap> mishap;
   if (command != command_ || supervisor_.child_status()) mishap = start(command, inlets, deadline);
   if (!mishap) {
     const auto began = Clock::now();
-    mishap = execute(packet, inlets, deadline);
+    send_order(socket_, packet, relay ? relay->take_their_end() : Descriptor());
+    if (relay) {
+      relay->deliver();
+      for (const Inlet& inlet : relay->inlets()) inlets.push_back(inlet);
+    }
+    mishap = execute(inlets, deadline);
     result.seconds = Seconds(Clock::now() - began).count();
   }
   output.drain();
@@ -99,10 +119,7 @@ std::optional<CaseRunner::Mishap> CaseRunner::start(const std::vector<std::strin
                 "The scenario binary " + describe_end(*status) + " while starting", signal};
 }
 
-std::optional<CaseRunner::Mishap> CaseRunner::execute(const std::string& packet, Inlets inlets,
-                                                      Seconds deadline) {
-  // If this fails the server is dead, which the wait finds out.
-  send(socket_.get(), packet.data(), packet.size(), MSG_NOSIGNAL);
+std::optional<CaseRunner::Mishap> CaseRunner::execute(Inlets inlets, Seconds deadline) {
   const bool in_time = await_notice(inlets, deadline);
   if (!in_time) {
     supervisor_.signal_child(detail::kDeadlineSignal);

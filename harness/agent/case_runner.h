@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "case_result.h"
+#include "relay.h"
 #include "scenario/server_wire.h"
 #include "supervisor.h"
 
@@ -17,9 +18,10 @@ class CaseRunner {
   explicit CaseRunner(Supervisor& supervisor) : supervisor_(supervisor) {}
 
   // `command` is the scenario binary and its flags. No process of the case outlives the call,
-  // unless the supervisor reports an unkillable one.
+  // unless the supervisor reports an unkillable one. `relay` is null unless the case spans two
+  // hosts.
   CaseResult run(const std::vector<std::string>& command, const std::string& packet,
-                 Seconds deadline);
+                 Seconds deadline, Relay* relay);
 
   // Ends the scenario binary, which frees the supervisor for another child.
   void stop();
@@ -37,7 +39,7 @@ class CaseRunner {
   void spawn(const std::vector<std::string>& command);
   std::optional<Mishap> start(const std::vector<std::string>& command, Inlets inlets,
                               Seconds deadline);
-  std::optional<Mishap> execute(const std::string& packet, Inlets inlets, Seconds deadline);
+  std::optional<Mishap> execute(Inlets inlets, Seconds deadline);
   bool await_notice(Inlets inlets, Seconds limit);
 
   Supervisor& supervisor_;

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <exception>
 
-#include "line_splitter.h"
 #include "options.h"
+#include "relay.h"
 #include "requests.h"
 
 namespace conform::agent {
@@ -12,19 +12,21 @@ namespace {
 
 constexpr int kWrongUsage = 4;
 
-void answer_until_end_of_input(Supervisor& supervisor, Requests& requests, int input, int output) {
+void answer_until_end_of_input(Supervisor& supervisor, Requests& requests, RunnerStream& runner) {
   // On a virtio port this blocks until the host is connected; a read before that would see an end.
-  if (!write_all(output, "{\"hello\": 1}\n")) return;
+  runner.send("{\"hello\": 1}\n");
 
-  LineSplitter lines;
   std::array<char, 4096> buffer{};
   for (;;) {
     supervisor.wait_for_input();
-    const ssize_t size = read(input, buffer.data(), buffer.size());
+    const ssize_t size = read(runner.input, buffer.data(), buffer.size());
     if (size <= 0) return;
-    lines.feed({buffer.data(), static_cast<size_t>(size)}, [&](const auto& line) {
-      if (!write_all(output, requests.answer(line))) throw Shutdown{};
-    });
+    runner.feed({buffer.data(), static_cast<size_t>(size)});
+    while (!runner.unread.empty()) {
+      const auto line = std::move(runner.unread.front());
+      runner.unread.pop_front();
+      if (!is_relayed(line)) runner.send(requests.answer(line));  // Or its case is over.
+    }
   }
 }
 
@@ -34,14 +36,13 @@ void serve_runner(const Options& options) {
     stream = Descriptor(checked(open(options.stream.c_str(), O_RDWR | O_CLOEXEC | O_NOCTTY),
                                 "cannot open " + options.stream));
   }
-  const int input = stream ? stream.get() : STDIN_FILENO;
-  const int output = stream ? stream.get() : STDOUT_FILENO;
+  RunnerStream runner{stream ? stream.get() : STDIN_FILENO, stream ? stream.get() : STDOUT_FILENO};
 
-  Supervisor supervisor(input, Seconds(options.seconds_to_die));
+  Supervisor supervisor(runner.input, Seconds(options.seconds_to_die));
   Kernel kernel(options.kernel_root);
-  Requests requests(supervisor, kernel, options.suite, options.teardown);
+  Requests requests(supervisor, kernel, runner, options.suite, options.teardown);
   try {
-    answer_until_end_of_input(supervisor, requests, input, output);
+    answer_until_end_of_input(supervisor, requests, runner);
   } catch (const Shutdown&) {  // NOLINT(bugprone-empty-catch): an end like any other.
   }
   supervisor.kill_all();

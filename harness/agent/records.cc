@@ -64,6 +64,8 @@ bool keep(const json& record, CaseResult& result) {
     result.backtrace.push_back(describe_frame(record));
   } else if (kind == "lab_changed") {
     result.lab_changed = true;
+  } else if (kind == "far_end") {
+    result.far_end = text(record, "state");
   } else if (kind == "end") {
     result.checks_evaluated = record.value("checks_evaluated", int64_t{0});
     result.message = text(record, "message");

@@ -68,6 +68,7 @@ json describe(const CaseResult& result) {
       {"failed_checks", failed_checks},
       {"observations", result.observations},
       {"records_dropped", result.records_dropped},
+      {"far_end", or_null(result.far_end)},
       {"signal", or_null(result.signal)},
       {"backtrace", result.backtrace},
       {"output", result.output.text()},
@@ -76,10 +77,11 @@ json describe(const CaseResult& result) {
 
 }  // namespace
 
-Requests::Requests(Supervisor& supervisor, Kernel& kernel, std::string suite,
+Requests::Requests(Supervisor& supervisor, Kernel& kernel, RunnerStream& stream, std::string suite,
                    std::string teardown_program)
     : supervisor_(supervisor),
       kernel_(kernel),
+      stream_(stream),
       suite_(std::move(suite)),
       teardown_program_(std::move(teardown_program)),
       runner_(supervisor) {}
@@ -104,6 +106,7 @@ json Requests::dispatch(const json& request) {
   const std::string op = request.at("op");
   if (op == "run") return run(request);
   if (op == "teardown") return teardown(request);
+  if (op == "health") return with_health(json::object(), kernel_.taint());
   if (op != "survey") throw std::invalid_argument("unknown op: " + op);
   runner_.stop();
   return survey(supervisor_, kernel_, deadline_of(request));
@@ -121,7 +124,9 @@ json Requests::run(const json& request) {
 
   if (lab_control) kernel_.rearm_warnings();
   const auto taint_before = kernel_.taint();
-  CaseResult result = runner_.run(command, packet, deadline);
+  std::optional<Relay> relay;
+  if (request.value("linked", false)) relay.emplace(stream_, deadline);
+  CaseResult result = runner_.run(command, packet, deadline, relay ? &*relay : nullptr);
   if (lab_control && result.lab_changed && !supervisor_.unkillable()) {
     reset_lab(*lab_control, std::max(deadline, kDefaultDeadline), result);
   }

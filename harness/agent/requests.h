@@ -13,7 +13,8 @@ namespace conform::agent {
 
 class Requests {
  public:
-  Requests(Supervisor& supervisor, Kernel& kernel, std::string suite, std::string teardown_program);
+  Requests(Supervisor& supervisor, Kernel& kernel, RunnerStream& stream, std::string suite,
+           std::string teardown_program);
 
   // The reply's line. `line` is missing if the request was too long.
   std::string answer(const std::optional<std::string>& line);
@@ -27,6 +28,7 @@ class Requests {
 
   Supervisor& supervisor_;
   Kernel& kernel_;
+  RunnerStream& stream_;
   std::string suite_;
   std::string teardown_program_;
   CaseRunner runner_;

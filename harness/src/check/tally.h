@@ -17,6 +17,8 @@ class Listener {
   virtual void check_failed(const FailedCheck& check) = 0;
   virtual void observed(const std::string& name, const std::string& value) = 0;
   virtual void lab_changed() = 0;
+  // What the case has done with a far end on another port: see docs/protocol.md.
+  virtual void far_end_became(const char* /*state*/) {}
 };
 
 struct Tally {

@@ -15,6 +15,7 @@
 #include "far/side.h"
 #include "host/stream.h"
 #include "host/threads.h"
+#include "scenario/settings.h"
 #include "verbs/arena.h"
 #include "verbs/guards.h"
 #include "verbs/ledger.h"
@@ -23,8 +24,8 @@ namespace conform::detail {
 namespace {
 
 struct FarProcess {
-  pid_t pid = 0;  // 0 once it is dead
-  int socket = -1;
+  pid_t pid = 0;    // 0: it is on another host
+  int socket = -1;  // -1 once it is dead
 };
 
 struct Reply {
@@ -38,6 +39,8 @@ struct Reply {
 
 std::optional<FarProcess> far_process;
 std::mutex calling;
+bool first_use_is_awaited = false;
+thread_local bool keeping_house = false;
 
 std::mutex keeping;
 std::vector<std::shared_ptr<void>> kept_objects;
@@ -68,30 +71,22 @@ std::optional<Wire> receive_frame(int socket) {
   return Wire(std::move(bytes));
 }
 
-[[noreturn]] void serve_near_end(int socket) {
-  while (std::optional<Wire> request = receive_frame(socket)) {
-    Reply reply;
-    const auto ending = ending_of([&] {
-      const int function = request->take<int>();
-      reply.message_or_result = call_here(function, Wire(request->take<std::string>())).bytes();
-    });
-    if (ending) reply = {true, ending->outcome, ending->message};
-    reply.receives_polled = far_receives_polled();
-    Wire wire;
-    wire.put(reply);
-    if (!send_frame(socket, wire)) break;
-  }
-  _exit(EXIT_SUCCESS);
-}
-
-ChildEnd reap_far_process() {
+// Returns how it ended, as far as this host knows.
+std::string reap_far_process() {
+  close(std::exchange(far_process->socket, -1));
+  if (far_process->pid == 0) return "";
   int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(std::exchange(far_process->pid, 0), &status, 0));
-  close(far_process->socket);
-  return {WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+  TEMP_FAILURE_RETRY(waitpid(far_process->pid, &status, 0));
+  return ": " + ChildEnd{WIFSIGNALED(status) ? WTERMSIG(status) : 0}.symbol();
 }
 
-bool far_process_lives() { return far_process && far_process->pid != 0; }
+bool far_process_lives() { return far_process && far_process->socket >= 0; }
+
+CaseEnded ending_in(const Reply& reply) {
+  const bool lacking = reply.outcome == Outcome::unsupported || reply.outcome == Outcome::skip;
+  const char* where = lacking && far_end_is_apart() ? "at the far end, " : "";
+  return {reply.outcome, where + reply.message_or_result};
+}
 
 }  // namespace
 
@@ -105,17 +100,18 @@ Wire call_far(int function, const Wire& arguments) {
 
   const std::lock_guard lock(calling);
   if (!far_process_lives()) setup_failed("the case calls a far end that is dead");
+  if (!keeping_house && std::exchange(first_use_is_awaited, false)) {
+    listener().far_end_became("used");
+  }
   Wire request;
   request.put(function);
   request.put(arguments.bytes());
   std::optional<Wire> answer;
   if (send_frame(far_process->socket, request)) answer = receive_frame(far_process->socket);
-  if (!answer) {
-    throw CaseEnded{Outcome::crash, "the far end's process ended: " + reap_far_process().symbol()};
-  }
+  if (!answer) throw CaseEnded{Outcome::crash, "the far end's process ended" + reap_far_process()};
   auto reply = answer->take<Reply>();
   far_receives_polled() = reply.receives_polled;
-  if (reply.ended) throw CaseEnded{reply.outcome, reply.message_or_result};
+  if (reply.ended) throw ending_in(reply);
   return Wire(std::move(reply.message_or_result));
 }
 
@@ -140,13 +136,55 @@ void start_far_process() {
   close(ends[pid == 0 ? 0 : 1]);
   if (pid == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!settings().peer.device.empty()) settings().target = settings().peer;
     serve_near_end(ends[1]);
+    _exit(EXIT_SUCCESS);
   }
   far_process = {pid, ends[0]};
 }
 
+void link_far_host(int socket) { far_process = {0, socket}; }
+
+void serve_near_end(int socket) {
+  while (std::optional<Wire> request = receive_frame(socket)) {
+    Reply reply;
+    const auto ending = ending_of([&] {
+      const int function = request->take<int>();
+      reply.message_or_result = call_here(function, Wire(request->take<std::string>())).bytes();
+    });
+    if (ending) reply = {true, ending->outcome, ending->message};
+    reply.receives_polled = far_receives_polled();
+    Wire wire;
+    wire.put(reply);
+    if (!send_frame(socket, wire)) break;
+  }
+}
+
+bool far_end_is_on_another_host() { return far_process && far_process->pid == 0; }
+
+bool far_end_is_apart() {
+  return far_process && current_side() == Side::near &&
+         (far_end_is_on_another_host() || !settings().peer.device.empty());
+}
+
+void watch_use_of_far_end() {
+  first_use_is_awaited = far_end_is_apart();
+  if (first_use_is_awaited) listener().far_end_became("idle");
+}
+
+Housekeeping::Housekeeping() : before_(std::exchange(keeping_house, true)) {}
+Housekeeping::~Housekeeping() { keeping_house = before_; }
+
+void end_far_process_by(const std::function<void()>& call) {
+  const std::optional<CaseEnded> ending = ending_of(call);
+  if (far_process_lives()) setup_failed(ending ? ending->message : "the far end did not end");
+}
+
 void kill_far_process() {
   if (!far_process_lives()) setup_failed("killing the far end takes needs(killable_peer)");
+  if (far_end_is_on_another_host()) {
+    return end_far_process_by([] { run_far([] { kill(getpid(), SIGKILL); }); });
+  }
   kill(far_process->pid, SIGKILL);
   reap_far_process();
 }
@@ -154,17 +192,19 @@ void kill_far_process() {
 void leave_far_process_to_parent() { far_process.reset(); }
 
 void stop_far_end() {
-  if (far_process_lives()) kill_far_process();
+  if (far_process_lives() && !far_end_is_on_another_host()) kill_far_process();
   far_process.reset();
   if (running_threads() == 0) kept_objects.clear();
 }
 
 uint64_t far_teardown_mark() {
+  const Housekeeping own_business;
   return far_process_lives() ? run_far([] { return teardown_mark(); }) : 0;
 }
 
 void tear_down_far_since(uint64_t mark) {
   if (!far_process_lives()) return;
+  const Housekeeping own_business;
   report_damaged_guards(run_far(
       [](uint64_t since) {
         if (since == 0 && running_threads() > 0) return inspect_guards();

@@ -10,6 +10,8 @@
 #include "check/tally.h"
 #include "conform/cm.h"
 #include "conform/peer.h"
+#include "far/both_ends.h"
+#include "far/link.h"
 #include "host/memlock.h"
 #include "host/subprocess.h"
 #include "scenario/settings.h"
@@ -33,6 +35,7 @@ std::vector<std::string> ask_lab(const std::vector<std::string>& arguments) {
 
 void ensure_impaired_link() {
   if (in_lab()) {
+    if (detail::far_end_is_apart()) return;
     const std::vector<std::string> far = ask_lab({"link-peer", device_name()});
     Peer::run([](std::string& name, std::string& address) { switch_device(name, address); },
               far.at(0), far.at(1));
@@ -62,7 +65,7 @@ Need arrangement(const char* name) {
 }  // namespace
 
 const Need connection_manager = capability("connection_manager", ensure_connection_manager);
-const Need multicast{"multicast", ensure_multicast};
+const Need multicast{"multicast", detail::at_both_ends("multicast", ensure_multicast)};
 const Need unreachable_address{"unreachable_address", [] { silent_address(); }};
 const Need impaired_link{"impaired_link", ensure_impaired_link};
 const Need lab{"lab", [] {
@@ -86,10 +89,10 @@ Need locked_memory(size_t mebibytes) {
 }
 
 Need library_call(const char* function, int rdma_core_version) {
-  return {function, [=] {
+  return {function, detail::at_both_ends(function, [=] {
             if (dlsym(RTLD_DEFAULT, function)) return;
             skip(fmt::format("{} needs rdma-core {} or later", function, rdma_core_version));
-          }};
+          })};
 }
 
 void skip_without_header(const char* function, int rdma_core_version) {

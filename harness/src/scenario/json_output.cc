@@ -71,6 +71,10 @@ void RecordWriter::observed(const std::string& name, const std::string& value) {
 
 void RecordWriter::lab_changed() { write_all(fd_, line_of({{"record", "lab_changed"}})); }
 
+void RecordWriter::far_end_became(const char* state) {
+  write_all(fd_, line_of({{"record", "far_end"}, {"state", state}}));
+}
+
 void RecordWriter::ended(const Verdict& verdict) const {
   write_all(fd_, line_of({{"record", "end"},
                           {"outcome", conform::name_of(verdict.outcome)},

@@ -19,6 +19,7 @@ class RecordWriter : public Listener {
   void check_failed(const FailedCheck& check) override;
   void observed(const std::string& name, const std::string& value) override;
   void lab_changed() override;
+  void far_end_became(const char* state) override;
   void ended(const Verdict& verdict) const;
 
  private:

@@ -44,7 +44,7 @@ std::map<std::string, Instance> instances_by_id() {
 int run_recorded(const Instance& instance, int record_fd) {
   install_crash_report(record_fd);
   RecordWriter writer(record_fd);
-  writer.ended(run_case(instance, writer));
+  writer.ended(settings().far_end ? run_far_end(instance, writer) : run_case(instance, writer));
   return EXIT_SUCCESS;
 }
 
@@ -56,6 +56,14 @@ void warm_up(const std::string& binary) {
       if (auto* channel = rdma_create_event_channel()) rdma_destroy_event_channel(channel);
     }
   });
+}
+
+[[noreturn]] void start_afresh(const std::string& id, int record_fd) {
+  Command more{"--case", id, "--records", std::to_string(record_fd)};
+  if (const auto link = settings().link_fd)
+    more.insert(more.end(), {"--link", std::to_string(*link)});
+  if (settings().far_end) more.emplace_back("--far-end");
+  replace_process(own_command(more));
 }
 
 int serve_cases(int socket_fd) {
@@ -70,9 +78,7 @@ int serve_cases(int socket_fd) {
     }
     const Instance& instance = found->second;
     writer.started(level_here(*instance.declaration));
-    if (instance.has_need(fresh_process)) {
-      replace_process(own_command({"--case", id, "--records", std::to_string(record_fd)}));
-    }
+    if (instance.has_need(fresh_process)) start_afresh(id, record_fd);
     return run_recorded(instance, record_fd);
   });
 }

@@ -33,6 +33,17 @@ void clean_up(bool ran_to_its_end) {
   }
 }
 
+void place_far_end(const Instance& instance) {
+  const Settings& given = settings();
+  if (instance.has_need(one_process)) return;
+  if (given.link_fd) {
+    link_far_host(*given.link_fd);
+  } else if (instance.has_need(killable_peer) || given.peer_in_child ||
+             !given.peer.device.empty()) {
+    start_far_process();
+  }
+}
+
 }  // namespace
 
 Level level_here(const Declaration& declaration) {
@@ -48,11 +59,9 @@ Verdict run_case(const Instance& instance, Listener& listener) {
   instance.select_parameters(true);
 
   std::optional<CaseEnded> ending = ending_of([&] {
-    if (instance.has_need(killable_peer) ||
-        (settings().peer_in_child && !instance.has_need(one_process))) {
-      start_far_process();
-    }
+    place_far_end(instance);
     for (const Need& need : instance.needs()) need.ensure();
+    watch_use_of_far_end();
     instance.declaration->body();
   });
   // A child that the body forked must not go on to judge the case.
@@ -69,6 +78,15 @@ Verdict run_case(const Instance& instance, Listener& listener) {
   reset_locked_memory_budget();
   instance.select_parameters(false);
   return verdict;
+}
+
+Verdict run_far_end(const Instance& instance, Listener& listener) {
+  const std::optional<int> link = settings().link_fd;
+  if (!link) return {Outcome::error, "--far-end is for the agent, which supplies the link"};
+  begin_tally(listener);
+  instance.select_parameters(true);
+  serve_near_end(*link);
+  return {Outcome::pass};
 }
 
 }  // namespace conform::detail

@@ -10,5 +10,7 @@ namespace conform::detail {
 Level level_here(const Declaration& declaration);
 
 Verdict run_case(const Instance& instance, Listener& listener);
+// Acts as the far end of a case that runs on another host, which is where it is judged.
+Verdict run_far_end(const Instance& instance, Listener& listener);
 
 }  // namespace conform::detail

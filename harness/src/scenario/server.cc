@@ -10,9 +10,11 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #include "crash_report.h"
 #include "server_wire.h"
+#include "settings.h"
 
 namespace conform::detail {
 namespace {
@@ -21,6 +23,11 @@ using RunInChild = std::function<int(const std::string&, int)>;
 using Kind = ServerNotice::Kind;
 
 constexpr int kAgentDiedSignal = SIGTERM;
+
+struct Order {
+  std::string packet;
+  int link = -1;
+};
 
 volatile sig_atomic_t running_case = 0;
 
@@ -49,13 +56,15 @@ void become_server() {
 }
 
 // An exception must end the case, and not unwind into the server's loop.
-[[noreturn]] void become_case(const std::string& packet, int record_fd,
+[[noreturn]] void become_case(const Order& order, int record_fd,
                               const RunInChild& run_in_child) noexcept {
+  const std::string& packet = order.packet;
   setpgid(0, 0);
   std::signal(kDeadlineSignal, SIG_DFL);
   std::signal(kAgentDiedSignal, SIG_DFL);
+  if (order.link >= 0) settings().link_fd = dup2(order.link, record_fd + 1);
   for (int fd = STDERR_FILENO + 1; fd < record_fd; ++fd) close(fd);
-  closefrom(record_fd + 1);
+  closefrom(settings().link_fd.value_or(record_fd) + 1);
   // The strings stay in the packet, which outlives the case.
   for (size_t end = packet.find('\0'); end != std::string::npos; end = packet.find('\0', end + 1)) {
     putenv(const_cast<char*>(&packet[end + 1]));
@@ -83,12 +92,31 @@ ServerNotice await_case(pid_t pid) {
   return {reaped == 0 ? Kind::ended_with_strays : Kind::ended, status};
 }
 
-ServerNotice run_case(const std::string& packet, int record_fd, const RunInChild& run_in_child) {
+ServerNotice run_case(const Order& order, int record_fd, const RunInChild& run_in_child) {
   const pid_t pid = fork();
-  if (pid < 0) return {Kind::fork_failed, errno};
-  if (pid == 0) become_case(packet, record_fd, run_in_child);
+  const int error = errno;
+  if (pid == 0) become_case(order, record_fd, run_in_child);
+  if (order.link >= 0) close(order.link);
+  if (pid < 0) return {Kind::fork_failed, error};
   running_case = pid;
   return await_case(pid);
+}
+
+ssize_t receive(int socket_fd, Order& order) {
+  std::array<char, kMaxCaseIdBytes> bytes;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof order.link)> control{};
+  iovec part{bytes.data(), bytes.size()};
+  msghdr message{.msg_iov = &part,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket_fd, &message, 0));
+  if (size <= 0) return size;
+  order.packet.assign(bytes.data(), size);
+  if (const cmsghdr* passed = CMSG_FIRSTHDR(&message)) {
+    std::memcpy(&order.link, CMSG_DATA(passed), sizeof order.link);
+  }
+  return size;
 }
 
 }  // namespace
@@ -96,12 +124,12 @@ ServerNotice run_case(const std::string& packet, int record_fd, const RunInChild
 int serve(int socket_fd, const RunInChild& run_in_child) {
   become_server();
   ServerNotice notice;
-  std::array<char, kMaxCaseIdBytes> packet{};
   while (TEMP_FAILURE_RETRY(send(socket_fd, &notice, sizeof notice, MSG_NOSIGNAL)) > 0) {
-    const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_fd, packet.data(), packet.size(), 0));
+    Order order;
+    const ssize_t size = receive(socket_fd, order);
     if (size == 0) return EXIT_SUCCESS;
     if (size < 0) break;
-    notice = run_case(std::string(packet.data(), size), record_fd_beside(socket_fd), run_in_child);
+    notice = run_case(order, record_fd_beside(socket_fd), run_in_child);
   }
   std::perror("--serve: cannot talk to the agent");
   return EXIT_FAILURE;

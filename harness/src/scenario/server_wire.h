@@ -1,7 +1,8 @@
 // What passes between the agent and a scenario binary that it started with --serve.
 //
-// The agent sends one packet for each case: its id, and any variables as NUL and NAME=VALUE. The
-// server sends one notice when it is ready, and one for each case.
+// The agent sends one packet for each case: its id, and any variables as NUL and NAME=VALUE. If
+// the case spans two hosts, its socket to the other one comes with the packet. The server sends one
+// notice when it is ready, and one for each case.
 #pragma once
 
 #include <csignal>

@@ -17,6 +17,8 @@ const char* const usage = R"(Runs this scenario's cases on one port.
   --timeout-scale X         multiplies every wait
   --seed N                  seeds the data
   --peer-in process|child   where the far end lives
+  --peer-device NAME[:PORT] put the far end on this other port of the host
+  --peer-gid-index N, --peer-address IP   as above, for that port
   --impaired-link           the link loses or reorders packets
   --unprivileged            give up root first
   --unreachable-address IP  an address where nothing answers
@@ -64,6 +66,9 @@ Setters setters_of(Settings& s) {
       {"--device", [&](Text text) { set_device(s.target, text); }},
       {"--gid-index", [&](Text text) { s.target.gid_index = number(text, 0, 255); }},
       {"--address", [&](Text text) { s.target.address = ip_address(text); }},
+      {"--peer-device", [&](Text text) { set_device(s.peer, text); }},
+      {"--peer-gid-index", [&](Text text) { s.peer.gid_index = number(text, 0, 255); }},
+      {"--peer-address", [&](Text text) { s.peer.address = ip_address(text); }},
       {"--timeout-scale", [&](Text text) { s.timeout_scale = number(text, 1e-3, 1e4); }},
       {"--seed", [&](Text text) { s.seed = number<uint64_t>(text, 0, UINT64_MAX); }},
       {"--peer-in", [&](Text text) { s.peer_in_child = names_child(text); }},
@@ -72,6 +77,7 @@ Setters setters_of(Settings& s) {
       {"--lab-control", [&](Text text) { s.lab_control = text; }},
       {"--serve", [&](Text text) { s.serve_fd = number(text, 0, INT32_MAX); }},
       {"--case", [&](Text text) { s.only_case = text; }},
+      {"--link", [&](Text text) { s.link_fd = number(text, 0, INT32_MAX); }},
       {"--records", [&](Text text) { s.record_fd = number(text, 0, INT32_MAX); }},
   };
 }
@@ -90,6 +96,8 @@ Settings parse_settings(const std::vector<std::string>& arguments) {
       parsed.help = true;
     } else if (argument == "--list-json") {
       parsed.list_json = true;
+    } else if (argument == "--far-end") {
+      parsed.far_end = true;
     } else if (argument == "--impaired-link" || argument == "--unprivileged") {
       (argument == "--impaired-link" ? parsed.impaired_link : parsed.unprivileged) = true;
       parsed.run_flags.push_back(argument);

@@ -18,6 +18,7 @@ struct Target {
 
 struct Settings {
   Target target;
+  Target peer;  // With no device, the far end uses `target` too.
   double timeout_scale = 1;
   uint64_t seed = 1;
   bool peer_in_child = false;
@@ -33,6 +34,9 @@ struct Settings {
   // For a case that starts afresh: its id, and under the agent the pipe for its records.
   std::string only_case;
   std::optional<int> record_fd;
+  // Between two hosts: the case's socket to the other one, and which end this is.
+  std::optional<int> link_fd;
+  bool far_end = false;
 
   // The flags above that describe the run, as given.
   std::vector<std::string> run_flags;

@@ -8,6 +8,8 @@
 #include "check/tally.h"
 #include "conform/needs.h"
 #include "conform/owned.h"
+#include "far/both_ends.h"
+#include "far/link.h"
 #include "far/side.h"
 #include "host/shared_memory.h"
 
@@ -48,6 +50,7 @@ void remember(const std::string& name, const CaseEnded& ending) {
 }
 
 CaseEnded probe(const std::function<void()>& ensure) {
+  const detail::Housekeeping own_business;
   const Scope scope;
   return detail::ending_of(ensure).value_or(CaseEnded{Outcome::pass, ""});
 }
@@ -57,14 +60,16 @@ CaseEnded probe(const std::function<void()>& ensure) {
 void detail::share_capabilities_with_children() { answers = make_shared_with_children<Answers>(); }
 
 Need capability(std::string name, std::function<void()> ensure) {
+  ensure = detail::at_both_ends(name, ensure);
   return {name, [name, ensure = std::move(ensure)] {
+            const std::string question = detail::far_end_is_apart() ? "both: " + name : name;
             const bool shared = answers && detail::current_side() == detail::Side::near;
-            const Answer* known = shared ? known_answer(name) : nullptr;
+            const Answer* known = shared ? known_answer(question) : nullptr;
             const CaseEnded ending =
                 known ? CaseEnded{known->outcome, known->message.get()} : probe(ensure);
             const bool lasting =
                 ending.outcome == Outcome::pass || ending.outcome == Outcome::unsupported;
-            if (shared && !known && lasting) remember(name, ending);
+            if (shared && !known && lasting) remember(question, ending);
             if (ending.outcome != Outcome::pass) throw CaseEnded(ending);
           }};
 }

@@ -4,6 +4,7 @@
 
 #include "conform/objects.h"
 #include "conform/verdict.h"
+#include "far/link.h"
 #include "verbs/kept_events.h"
 #include "verbs/ledger.h"
 #include "verbs/qp_state.h"
@@ -177,6 +178,10 @@ void QueuePair::advance(ibv_qp_state state, const QpAddress& remote) const {
 Status QueuePair::move_to(ibv_qp_state state) const { return conform::move_to(get(), state); }
 
 void QueuePair::aim_at(const QpAddress& remote) const {
+  // Cases size their datagrams by this port's MTU.
+  if (detail::far_end_is_apart() && remote.port.active_mtu != device().port.active_mtu) {
+    skip("the two ports' MTUs differ: give them the same");
+  }
   state_->default_ah = create_ah(remote.port, pd());
   state_->default_destination = remote;
 }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base64.h"
 #include "capped_text.h"
 #include "library_names.h"
 #include "line_splitter.h"
@@ -46,6 +47,14 @@ TEST(LineSplitter, RecoversAfterALineThatIsTooLong) {
   const std::string longest(LineSplitter::kMaxLineBytes, 'x');
   EXPECT_EQ(split({longest, "y", "z\nnext\n"}), (Lines{"(too long)", "next"}));
   EXPECT_TRUE(split({longest, "\n"}) == Lines{longest});
+}
+
+TEST(Base64, AgreesWithTheStandardAlphabet) {
+  for (const auto& [bytes, text] :
+       {std::pair{"", ""}, {"f", "Zg"}, {"fo", "Zm8"}, {"\xfb\xff\xfe!", "+//+IQ"}}) {
+    EXPECT_EQ(to_base64(bytes), text);
+    EXPECT_EQ(from_base64(text), bytes);
+  }
 }
 
 TEST(LibraryNames, GiveTheVersionOfRdmaCore) {

@@ -22,7 +22,15 @@ from verbs_conform.judgement import TEARDOWN
 from verbs_conform.lab import DEFAULT_KERNEL
 from verbs_conform.suite import Entry, Suite, current_ids
 from verbs_conform_reports.account import TAGS_ON_REQUEST
-from verbs_conform_reports.model import PROBLEMS, TEARDOWN_ID, WORST_FIRST, Finding, Outcome, Run
+from verbs_conform_reports.model import (
+    PROBLEMS,
+    REQUESTER,
+    TEARDOWN_ID,
+    WORST_FIRST,
+    Finding,
+    Outcome,
+    Run,
+)
 from verbs_conform_reports.text import counted
 
 DEFAULT_RDMA_CORE = "44"
@@ -40,6 +48,7 @@ class Sighting(NamedTuple):
     setup: Setup
     case: Entry
     expected: Expectation
+    across_two_guests: bool = False
 
     @property
     def outcome(self) -> Outcome:
@@ -51,6 +60,7 @@ def setups_of(baseline: Baseline) -> list[Setup]:
     setups = (
         Setup(section.provider, section.transport, *versions)
         for section in baseline.sections
+        if "role" not in section.limits
         for versions in itertools.product(
             section.limits.get("kernel", [DEFAULT_KERNEL]),
             section.limits.get("rdma_core", [DEFAULT_RDMA_CORE]),
@@ -66,6 +76,12 @@ def sightings_in(baseline: Baseline, cases: dict[str, Entry]) -> Iterator[tuple[
             if not PROBLEMS.isdisjoint(expected.outcomes):
                 for name in expected.findings:
                     yield name, Sighting(setup, cases[case], expected)
+    for section in baseline.sections:
+        if REQUESTER in section.limits.get("role", []) and len(section.limits) == 1:
+            setup = Setup(section.provider, section.transport, DEFAULT_KERNEL, DEFAULT_RDMA_CORE)
+            for case, expected in section.entries.items():
+                sighting = Sighting(setup, cases[case], expected, across_two_guests=True)
+                yield from ((name, sighting) for name in expected.findings)
 
 
 def clearest(sightings: list[Sighting]) -> Sighting:
@@ -74,6 +90,7 @@ def clearest(sightings: list[Sighting]) -> Sighting:
         sightings,
         key=lambda each: (
             each.case is TEARDOWN,
+            each.across_two_guests,
             each.setup.rdma_core != DEFAULT_RDMA_CORE,
             each.setup.kernel != DEFAULT_KERNEL,
             len(each.expected.outcomes),
@@ -89,6 +106,8 @@ def command(sighting: Sighting) -> str:
     setup, case = sighting.setup, sighting.case
     words = ["verbs-conform", *([] if case is TEARDOWN else [case["id"]])]
     words += ["--lab", "--device", f"{setup.provider}0"]
+    if sighting.across_two_guests:
+        words += ["--peer", "lab", "--role", REQUESTER]
     if setup.kernel != DEFAULT_KERNEL:
         words += ["--kernel", setup.kernel if setup.kernel in PINNED_KERNELS else "latest"]
     if setup.rdma_core != DEFAULT_RDMA_CORE:
@@ -117,6 +136,8 @@ def entry(name: str, finding: Finding, sightings: list[Sighting], tried: list[Se
     shown, setups = clearest(sightings), {each.setup for each in sightings}
     providers = {setup.provider for setup in setups}
     absent = [setup for setup in tried if setup.provider in providers and setup not in setups]
+    if shown.across_two_guests:
+        absent = []  # The other set-ups have one guest, so they have not looked.
     case, count = shown.case, len({each.case["id"] for each in sightings})
     sources = "; ".join(dict.fromkeys(one["source"] for one in case["basis"] if one["source"]))
     return [

@@ -57,7 +57,7 @@ def rerun_command(run: Run, case: Case) -> str:
 
 
 def rerun_words(run: Run) -> list[str]:
-    return run.rerun or ["verbs-conform", "--device", run.name]
+    return run.rerun or ["verbs-conform", "--device", run.port_name]
 
 
 def request_flags(case: Case) -> list[str]:
@@ -69,6 +69,7 @@ def rows(run: Optional[Run], case: Case, limit: Optional[int] = None) -> list[Ro
     found = [
         (case.level, case.requirement),
         *(("basis", ": ".join(filter(None, (b.source or b.kind, b.gist)))) for b in case.basis),
+        ("peer", run.peer or "" if run else ""),
         *_baseline_rows(case),
         ("attempts", rates(case)),
         ("message", "" if _repeats_a_check(case) else case.message),

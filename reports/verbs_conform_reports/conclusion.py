@@ -5,7 +5,19 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Optional
 
-from .model import FAILURES, JUDGED, Case, Outcome, Policy, Results, Run, Status, Verdict
+from .model import (
+    EVERY_DEVICE,
+    FAILURES,
+    JUDGED,
+    RESPONDER,
+    Case,
+    Outcome,
+    Policy,
+    Results,
+    Run,
+    Status,
+    Verdict,
+)
 from .text import counted
 
 
@@ -37,12 +49,12 @@ def is_red(case: Case, policy: Policy) -> bool:
 
 
 def every_case(results: Results) -> Iterator[tuple[Optional[Run], Case]]:
-    """Each case with its run, and last the lab's teardown, which belongs to no run."""
+    """Each case with its run, and last those that belong to none."""
     for run in results.runs:
         for case in run.cases:
             yield run, case
-    if results.teardown:
-        yield None, results.teardown
+    for cases in results.cases_of_no_run().values():
+        yield from ((None, case) for case in cases)
 
 
 def conclude(results: Results) -> Conclusion:
@@ -57,9 +69,12 @@ def conclude(results: Results) -> Conclusion:
 
 def _conclude_from_cases(results: Results) -> Conclusion:
     cases = [case for _, case in every_case(results)]
-    not_run = counted(sum(case.outcome is Outcome.NOTRUN for case in cases), "case")
+    not_run = counted(left := sum(case.outcome is Outcome.NOTRUN for case in cases), "case")
     if results.status in (Status.INTERRUPTED, Status.INCOMPLETE):
-        return Conclusion(ExitCode.INCOMPLETE, results.status.name, f"{not_run} did not run")
+        lost = [port.host for port in results.untested_ports if port.device == EVERY_DEVICE]
+        causes = [f"{not_run} did not run"] if left or not lost else []
+        causes += [f"{counted(len(lost), 'host')} could not be tested"] if lost else []
+        return Conclusion(ExitCode.INCOMPLETE, results.status.name, "; ".join(causes))
     if results.status is Status.FAIL_FAST:
         return Conclusion(ExitCode.RED, "FAILED", f"stopped by --fail-fast; {not_run} did not run")
 
@@ -79,7 +94,8 @@ def _conclude_from_cases(results: Results) -> Conclusion:
     idle = [
         run.name
         for run in results.runs
-        if not any(case.outcome in JUDGED and not case.provisional for case in run.cases)
+        if (run.cases or run.role != RESPONDER or len(results.runs) == 1)
+        and not any(case.outcome in JUDGED and not case.provisional for case in run.cases)
     ]
     if idle or not results.runs:
         why = f"no case ran to a verdict on {', '.join(idle) or 'any device'}"

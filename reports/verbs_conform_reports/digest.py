@@ -8,7 +8,7 @@ from . import account
 from .case_ids import requirement_of
 from .conclusion import every_case, is_red
 from .model import PROBLEMS, WORST_FIRST, Case, Finding, Outcome, Results, Run, Verdict
-from .text import counted
+from .text import counted, some
 
 Located = tuple[Optional[Run], Case]
 NO_REASON = "(the baseline gives no reason)"
@@ -72,6 +72,18 @@ def alike(cases: list[Located]) -> list[list[Located]]:
     return list(groups.values())
 
 
+def peer_lines(results: Results) -> list[str]:
+    """Names the other end of each port that has one."""
+    lines = []
+    for run in (each for each in results.runs if each.peer):
+        fact = run.peer_environment.get
+        lines.append(
+            f"{run.host}/{run.port_name} with {run.peer}: {fact('provider')}, "
+            f"Linux {fact('kernel')}, rdma-core {fact('rdma_core')}"
+        )
+    return list(dict.fromkeys(lines))
+
+
 def _explanations(results: Results, case: Case) -> list[tuple[str, Finding]]:
     assert case.gate
     findings = results.baseline.findings if results.baseline else {}
@@ -94,7 +106,7 @@ def _run_notices(results: Results) -> list[str]:
         notices.append(f"This is only shard {shard.index}/{shard.count}; `merge` joins them.")
     if blind := [run.name for run in results.runs if run.environment.get("kernel_log") is False]:
         notices.append(
-            f"The kernel log was unreadable, so kernel warnings went unseen on {', '.join(blind)}. "
+            f"The kernel log was unreadable, so kernel warnings went unseen on {some(blind, 8)}. "
             "Run as root, or set the sysctl kernel.dmesg_restrict to 0."
         )
     cases = [case for _, case in every_case(results)]

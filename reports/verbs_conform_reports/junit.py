@@ -18,8 +18,8 @@ def render(results: Results) -> bytes:
         mark = f", interposed: {run.interposed}" if run.interposed else ""
         suite = _suite(f"{run.name} ({run.transport}{mark})", results, run, run.cases)
         document.append(suite)
-    if results.teardown:
-        document.append(_suite("lab", results, None, [results.teardown]))
+    for name, cases in results.cases_of_no_run().items():
+        document.append(_suite(name, results, None, cases))
     document.update_statistics()
     return b'<?xml version="1.0" encoding="utf-8"?>\n' + bytes(document.tostring()) + b"\n"
 
@@ -40,6 +40,7 @@ def _suite(name: str, results: Results, run: Optional[Run], cases: list[Case]) -
 
 def _properties(results: Results, run: Run) -> Iterator[tuple[str, object]]:
     yield from {"device": run.device, "port": run.port, "transport": run.transport}.items()
+    yield from {"peer": run.peer, "role": run.role}.items() if run.peer else ()
     yield from ((f"suite.{key}", value) for key, value in vars(results.suite).items())
     for key, value in run.environment.items():
         if isinstance(value, dict):
@@ -49,7 +50,7 @@ def _properties(results: Results, run: Run) -> Iterator[tuple[str, object]]:
 
 
 def _test(run: Optional[Run], case: Case, policy: Policy) -> Any:
-    classname = f"{run.name}.{run.transport}" if run else "lab"
+    classname = f"{run.name}.{run.transport}" if run else case.id.partition("/")[0]
     test = TestCase(one_line(case.id), one_line(classname), case.seconds)
     kind = _result_kind(case, policy)
     if kind:

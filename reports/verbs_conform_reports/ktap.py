@@ -16,8 +16,7 @@ def render(results: Results) -> bytes:
     groups: list[tuple[str, Optional[Run], list[Case]]] = [
         (run.name, run, run.cases) for run in results.runs
     ]
-    if results.teardown:
-        groups.append(("lab", None, [results.teardown]))
+    groups += [(name, None, cases) for name, cases in results.cases_of_no_run().items()]
     lines = ["KTAP version 1", f"1..{len(groups) + 1}"]
     for number, (name, run, cases) in enumerate(groups, start=1):
         lines += [f"  {line}" for line in _subtests(name, run, cases, results.policy)]

@@ -2,9 +2,11 @@
 
 from . import account
 from .conclusion import conclude
-from .digest import Located, alike, digest
+from .digest import Located, alike, digest, peer_lines
+from .fleet import groups_of, in_brief
 from .markdown_text import code, code_block, section, table_row
 from .model import Outcome, Results
+from .text import one_line
 
 _LINES_OF_EACH_LOG = 8
 # GitHub refuses a comment of more than 65536 characters.
@@ -12,8 +14,11 @@ _ROOM_FOR_FAILURES, _ROOM_FOR_A_LIST = 30000, 5000
 
 
 def render(results: Results) -> bytes:
-    groups, conclusion = digest(results), conclude(results)
-    blocks = [f"## verbs-conform: {conclusion.word}", code(conclusion.why), _table(results)]
+    (brief, labels), conclusion = in_brief(results), conclude(results)
+    groups = digest(brief)
+    blocks = [f"## verbs-conform: {conclusion.word}", code(conclusion.why), _table(brief, labels)]
+    fleet = [code_block("\n".join(map(one_line, each.lines()))) for each in groups_of(results)]
+    blocks += section("The fleet", fleet, _ROOM_FOR_A_LIST, separator="\n\n")
     blocks += section(
         "Differences from the baseline" if results.baseline else "Failures",
         [_account(cases) for cases in alike(groups.red)],
@@ -21,6 +26,7 @@ def render(results: Results) -> bytes:
         separator="\n\n",
     )
     for title, lines in {
+        "Peers": peer_lines(brief),
         "Warnings, and failures that do not count": [
             f"{account.heading(run, case)}: {account.gist(case)}" for run, case in groups.tolerated
         ],
@@ -35,7 +41,7 @@ def render(results: Results) -> bytes:
     return "\n\n".join(blocks).encode() + b"\n"
 
 
-def _table(results: Results) -> str:
+def _table(results: Results, labels: list[str]) -> str:
     counts = [run.counts() for run in results.runs]
     outcomes = [outcome for outcome in Outcome if any(each[outcome] for each in counts)]
     facts = ("provider", "kernel", "rdma_core")
@@ -43,8 +49,8 @@ def _table(results: Results) -> str:
         ["device", *facts, *(outcome.value for outcome in outcomes)],
         ["---"] * (1 + len(facts)) + ["--:"] * len(outcomes),
     ]
-    for run, count in zip(results.runs, counts):
-        names = [run.name, *(str(run.environment.get(fact)) for fact in facts)]
+    for run, label, count in zip(results.runs, labels, counts):
+        names = [label, *(str(run.environment.get(fact)) for fact in facts)]
         rows.append([*map(code, names), *(str(count[outcome]) for outcome in outcomes)])
     return "\n".join(map(table_row, rows))
 

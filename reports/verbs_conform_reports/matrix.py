@@ -25,9 +25,11 @@ def columns_of(all_results: Sequence[Results]) -> list[Column]:
     for results in all_results:
         conclusion = conclude(results)
         columns += [Column(run.name, run, results, conclusion) for run in results.runs]
+    namesakes: dict[str, list[list[str]]] = {}
     for column in columns:
-        namesakes = [_facts(each.run) for each in columns if each.run.name == column.run.name]
-        for own, *values in zip(_facts(column.run), *namesakes):
+        namesakes.setdefault(column.run.name, []).append(_facts(column.run))
+    for column in columns:
+        for own, *values in zip(_facts(column.run), *namesakes[column.run.name]):
             if own and len(set(values)) > 1:
                 column.label += f" {own}"
         if column.run.interposed:

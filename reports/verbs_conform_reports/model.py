@@ -8,6 +8,12 @@ from typing import Any, Optional
 FORMAT = 1
 INTERPOSE_VARIABLE = "VERBS_CONFORM_INTERPOSE"
 TEARDOWN_ID = "lab/teardown"
+STRAY_REPORT_ID = "kernel/stray_report"
+EVERY_DEVICE = "*"
+
+ROLES = REQUESTER, RESPONDER = ("requester", "responder")
+# How the message of an `unsupported` or `skip` begins, in the harness and then in the results.
+AT_THE_FAR_END, AT_THE_PEER = "at the far end, ", "at the peer, "
 
 
 class Outcome(str, Enum):
@@ -128,7 +134,7 @@ class Case:
 
 @dataclass
 class Run:
-    """The cases of one port."""
+    """The cases of one port, in one role."""
 
     device: str
     port: int
@@ -141,8 +147,19 @@ class Run:
     cases: list[Case] = field(default_factory=list)
 
     @property
-    def name(self) -> str:
+    def port_name(self) -> str:
         return f"{self.device}:{self.port}"
+
+    @property
+    def name(self) -> str:
+        """Enough to tell it from the other runs of its results."""
+        host = f"{self.host}/" if self.environment.get("remote") else ""
+        return host + self.port_name + (f" as {self.role}" if self.role else "")
+
+    @property
+    def peer_environment(self) -> dict[str, Any]:
+        facts = self.environment.get("peer")
+        return facts if isinstance(facts, dict) else {}
 
     @property
     def interposed(self) -> str:
@@ -161,10 +178,12 @@ class UntestedPort:
     cause: str
     host: str = ""
     by_choice: bool = False
+    remote: bool = False
 
     @property
     def name(self) -> str:
-        return self.device if self.port is None else f"{self.device}:{self.port}"
+        port = self.device if self.port is None else f"{self.device}:{self.port}"
+        return f"{self.host}/{port}" if self.remote else port
 
 
 @dataclass
@@ -228,3 +247,9 @@ class Results:
     untested_ports: list[UntestedPort] = field(default_factory=list)
     teardown: Optional[Case] = None
     runs: list[Run] = field(default_factory=list)
+    stray_reports: list[Case] = field(default_factory=list)
+
+    def cases_of_no_run(self) -> dict[str, list[Case]]:
+        """By the name under which reports list them."""
+        groups = {"lab": [self.teardown] if self.teardown else [], "kernel": self.stray_reports}
+        return {name: cases for name, cases in groups.items() if cases}

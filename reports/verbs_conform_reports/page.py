@@ -10,7 +10,8 @@ from typing import Optional
 from . import account
 from .certificate import DISCLAIMER, Certificate
 from .conclusion import conclude
-from .digest import Digest, KnownProblem, Located, alike, digest
+from .digest import Digest, KnownProblem, Located, alike, digest, peer_lines
+from .fleet import groups_of
 from .matrix import Column, cases_by_id, columns_of, outcomes_by_area
 from .model import JUDGED, PROBLEMS, WORST_FIRST, Case, Outcome, Results, Run
 from .page_data import page_data
@@ -49,6 +50,8 @@ def render(*all_results: Results, certificate: Optional[Certificate] = None) -> 
         worst_first=WORST_FIRST,
         areas=_bars(columns),
         groups=groups,
+        fleet=groups_of(all_results[0]) if len(all_results) == 1 else [],
+        peers=[line for results in all_results for line in peer_lines(results)],
         problems=lambda cases: _problems(cases, columns),
         judged=sorted(outcome.value for outcome in JUDGED),
         problem_outcomes=sorted(outcome.value for outcome in PROBLEMS),

@@ -13,7 +13,8 @@ from . import account
 from .case_ids import parameters_of
 from .conclusion import ExitCode, conclude
 from .console import STYLES
-from .digest import KnownProblem, Located, alike, digest
+from .digest import KnownProblem, Located, alike, digest, peer_lines
+from .fleet import groups_of, in_brief
 from .model import Outcome, Results
 from .text import one_line
 
@@ -24,14 +25,17 @@ _ALWAYS_COUNTED = (Outcome.PASS, Outcome.WARN, Outcome.FAIL, Outcome.UNSUPPORTED
 
 
 def print_summary(results: Results, folder: Path, console: Console) -> None:
-    groups = digest(results)
+    brief, labels = in_brief(results)
+    groups = digest(brief)
+    groups.notices = digest(results).notices if brief is not results else groups.notices
     console.print()
-    console.print(_table(results), soft_wrap=False)
+    console.print(_table(brief, labels), soft_wrap=False)
+    _print_list(console, "Peers", peer_lines(brief))
     _print_list(console, "Known findings", map(_finding_line, groups.known))
     red_title = "Differences from the baseline" if results.baseline else "Failures"
     _print_cases(console, red_title, groups.red)
     _print_cases(console, "Warnings, and failures that do not count", groups.tolerated)
-    _print_list(console, "Outcomes that varied", _varying_lines(results))
+    _print_list(console, "Outcomes that varied", _varying_lines(brief))
     _print_list(console, "Skipped", (f"{n:>4}  {why}" for why, n in groups.skips.most_common()))
     _print_list(
         console,
@@ -39,6 +43,9 @@ def print_summary(results: Results, folder: Path, console: Console) -> None:
         (f"{port.name}: {port.cause}" for port in results.untested_ports),
     )
     _print_list(console, "Notices", _first_notices(groups.notices))
+    _print_list(
+        console, "The fleet", (line for each in groups_of(results) for line in each.lines())
+    )
 
     conclusion = conclude(results)
     console.print(f"\nResults: {one_line(str(folder))}")
@@ -48,7 +55,7 @@ def print_summary(results: Results, folder: Path, console: Console) -> None:
     )
 
 
-def _table(results: Results) -> Table:
+def _table(results: Results, labels: list[str]) -> Table:
     counts = [run.counts() for run in results.runs]
     outcomes = [o for o in Outcome if o in _ALWAYS_COUNTED or any(each[o] for each in counts)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -56,8 +63,8 @@ def _table(results: Results) -> Table:
         table.add_column(title, overflow="fold")
     for outcome in outcomes:
         table.add_column(outcome.value, justify="right", overflow="fold")
-    for run, count in zip(results.runs, counts):
-        names = (run.name, run.transport, str(run.environment.get("provider", "")))
+    for run, label, count in zip(results.runs, labels, counts):
+        names = (label, run.transport, str(run.environment.get("provider", "")))
         table.add_row(
             *(Text(one_line(name)) for name in names),
             *(Text(str(count[o]), STYLES.get(o, "") if count[o] else "dim") for o in outcomes),

@@ -18,3 +18,8 @@ def one_line(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def some(words: list[str], most: int, separator: str = ", ") -> str:
+    hidden = len(words) - most
+    return separator.join(words[:most]) + (f" and {hidden} more" if hidden > 0 else "")

@@ -100,21 +100,29 @@ class Bench:
         }
         self.devices = [device("rxe0")]
         self.cases = {}
+        self.far_ends = {}
         self.teardown = {}
+        self.hosts = {}
 
     def write_suite(self):
         self.suite.mkdir(exist_ok=True)
         survey = {"host": self.host, "devices": self.devices}
+        script = {name: getattr(self, name) for name in ("cases", "far_ends", "teardown", "hosts")}
         for name, content in {
             "catalogue.json": self.catalogue,
             "suite.json": {"version": "0.1.0", "commit": "abc", "modified": False},
-            "script.json": {"survey": survey, "cases": self.cases, "teardown": self.teardown},
+            "script.json": {"survey": survey, **script},
         }.items():
             (self.suite / name).write_text(json.dumps(content))
         (self.suite / "requests.jsonl").write_text("")
         command = [sys.executable, "-IS", str(Path(__file__).with_name("scripted_agent.py"))]
         (self.suite / "agent").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
         (self.suite / "agent").chmod(0o755)
+
+    def give_host(self, name, *devices, **script):
+        """Makes one host of a fleet differ from the bench."""
+        survey = {"host": {**self.host, "name": name}, "devices": list(devices or self.devices)}
+        self.hosts[name] = {"survey": survey, **script}
 
     def command(self, *arguments):
         self.write_suite()

@@ -1,10 +1,12 @@
+import os
 from types import SimpleNamespace
 
 import pytest
 from bench import Bench, device, port
 from certifying import Certifier
+from pretend_hosts import PretendHosts
 
-from verbs_conform import lab
+from verbs_conform import lab, station
 from verbs_conform.local import LocalMachine
 
 
@@ -22,7 +24,7 @@ def scripted_lab(bench, monkeypatch):
     """Makes `--lab` start scripted agents in place of guests. Lists each guest's settings."""
     guests = []
 
-    def guest(image, suite_dir, console_log, environment, cpus):
+    def guest(image, suite_dir, console_log, environment, cpus, plug):
         guests.append(SimpleNamespace(variables=environment, cpus=cpus))
         return LocalMachine(suite_dir, console_log, {})
 
@@ -30,6 +32,14 @@ def scripted_lab(bench, monkeypatch):
     monkeypatch.setattr(lab, "prepare", lambda *_: SimpleNamespace(devices=("rxe0", "siw0")))
     monkeypatch.setattr(lab, "Guest", guest)
     return guests
+
+
+@pytest.fixture
+def hosts(bench, monkeypatch):
+    made = PretendHosts(bench.folder / "hosts")
+    monkeypatch.setenv("PATH", f"{made.programs}:{os.environ['PATH']}")
+    monkeypatch.setattr(station, "_SECONDS_BETWEEN_TRIES", 0.01)
+    return made
 
 
 @pytest.fixture

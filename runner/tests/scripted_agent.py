@@ -1,7 +1,8 @@
 """An agent that follows script.json in its suite folder, for faults that no real part can stage.
 
 The script has `survey`, `teardown`, and `cases`: for each id (or "id@device"), members for the
-reply, or `act` to misbehave; or a list of such, one for each attempt. Requests are appended to
+reply, or `act` to misbehave; or a list of such, one for each attempt. `hosts` has
+other such members for some hosts. Requests are appended to
 requests.jsonl beside it.
 """
 
@@ -12,6 +13,7 @@ from pathlib import Path
 
 suite = Path(sys.argv[sys.argv.index("--suite") + 1])
 script = json.loads((suite / "script.json").read_text())
+script.update(script["hosts"].get(os.environ.get("BENCH_HOST"), {}))
 QUIET_KERNEL = {"kernel_log": [], "taint_before": 0, "taint_after": 0}
 
 
@@ -21,11 +23,16 @@ def send(message):
 
 def run(request):
     device = request["args"][request["args"].index("--device") + 1].partition(":")[0]
-    cases = script["cases"]
+    cases = script["far_ends" if "--far-end" in request["args"] else "cases"]
     replies = cases.get(f"{request['case']}@{device}") or cases.get(request["case"], {})
     reply = dict(replies.pop(0) if isinstance(replies, list) else replies)
     print(reply.pop("console", ""), end="", file=sys.stderr, flush=True)
     act = reply.pop("act", None)
+    if once := reply.pop("once", None):  # A file, since the attempts may go to several agents.
+        reply = {} if os.path.exists(once) else reply
+        Path(once).touch()
+    if move := reply.pop("move", None):
+        os.rename(*move)
     if act == "freeze":
         sys.stdin.read()
     if act == "babble":
@@ -38,10 +45,14 @@ def run(request):
 send({"hello": 1})
 for line in sys.stdin:
     request = json.loads(line)
+    if "far" in request:
+        continue
     with (suite / "requests.jsonl").open("a") as log:
         log.write(json.dumps({**request, "pid": os.getpid()}) + "\n")
     if request["op"] == "survey":
         send({"id": request["id"], **script["survey"]})
+    elif request["op"] == "health":
+        send({"id": request["id"], **QUIET_KERNEL, **script.get("health", {})})
     elif request["op"] == "teardown":
         send({"id": request["id"], "status": 0, "output": "", **QUIET_KERNEL, **script["teardown"]})
     else:

@@ -24,9 +24,20 @@ def test_a_kernel_warning_in_rdma_code_fails_a_passing_case(bench):
     assert seen(bench.case(UD)) == ["WARNING in rxe_pool_cleanup"]
 
 
-def test_with_several_lanes_on_a_host_a_kernel_report_is_marked_uncertain(bench):
+def test_a_report_from_parallel_cases_goes_to_the_one_that_causes_it_alone(bench):
     bench.cases[UD] = {"kernel_log": WARNING}
-    assert "another case may have caused" in bench.run("--jobs", "2").out
+    bench.cases["verbs/cq/poll"] = {"kernel_log": WARNING, "once": str(bench.folder / "seen")}
+    assert bench.run("--jobs", "2").code == 1
+    assert bench.outcomes() == ["pass", "fail", "pass", "pass"]
+    assert bench.results()["stray_reports"] == []
+
+
+def test_a_report_that_no_case_causes_alone_still_fails_the_run(bench):
+    bench.cases[UD] = {"kernel_log": WARNING, "once": str(bench.folder / "seen")}
+    done = bench.run("--jobs", "2")
+    assert (done.code, bench.outcomes()) == (1, ["pass"] * 4)
+    assert f"In flight were: {UD}" in done.out
+    assert "WARNING in rxe_pool_cleanup" in (bench.out / "junit.xml").read_text()
 
 
 def test_a_warning_with_no_rdma_frame_fails_only_in_the_lab(bench, scripted_lab):

@@ -1,12 +1,12 @@
 """The runner's end of the agent protocol (docs/protocol.md)."""
 
 import contextlib
-import itertools
 import json
 import socket
 import time
+from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .suite import Entry
 
@@ -24,92 +24,125 @@ class AgentLost(Exception):
 
 
 class AgentSilent(AgentLost):
-    """No reply came in time."""
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"the agent did not reply within {seconds:g} s")
 
 
 class RequestRefused(Exception):
     """The agent is well, but could not serve the request."""
 
 
+class Request(NamedTuple):
+    line: bytes
+    seconds: float
+    """How long its reply may take."""
+
+
 class Agent:
     def __init__(self, stream: socket.socket, timeout_scale: float) -> None:
-        self._stream = stream
+        self.stream = stream
         self._scale = timeout_scale
         self._unread = bytearray()
-        self._ids = itertools.count(1)
+        self._lines: deque[bytes] = deque()
+        self._last_id = 0
 
     def await_hello(self) -> None:
-        hello = self._receive(self._start_up_seconds())
+        hello = _parse(self._await_line(self._start_up_seconds()))
         if hello.get("hello") != PROTOCOL:
             raise AgentLost(f"the agent is from another build: it said {hello!r:.80}")
 
     def survey(self) -> Reply:
-        return self._request({"op": "survey"}, self._start_up_seconds())
+        return self._ask(self._request({"op": "survey"}, self._start_up_seconds()))
+
+    def health(self) -> Reply:
+        return self._ask(self._request({"op": "health"}, self._start_up_seconds()))
 
     def run(self, entry: Entry, args: list[str], variables: Mapping[str, str]) -> Reply:
+        return self._ask(self.request_to_run(entry, args, variables))
+
+    def teardown(self, deadline: float) -> Reply:
+        return self._ask(self._with_deadline(deadline, op="teardown"))
+
+    def request_to_run(
+        self, entry: Entry, args: list[str], variables: Mapping[str, str], **more: object
+    ) -> Request:
         request = {"binary": entry["binary"], "case": entry["id"], "variables": dict(variables)}
         if "folder" in entry:
             request["folder"] = entry["folder"]
-        return self._with_deadline(entry["deadline"], op="run", args=args, **request)
+        return self._with_deadline(entry["deadline"], op="run", args=args, **request, **more)
 
-    def teardown(self, deadline: float) -> Reply:
-        return self._with_deadline(deadline, op="teardown")
-
-    def hang_up(self) -> None:
-        """Ends the agent's input, and wakes a thread that waits for its reply."""
-        with contextlib.suppress(OSError):
-            self._stream.shutdown(socket.SHUT_RDWR)
-
-    def close(self) -> None:
-        self._stream.close()
-
-    def _start_up_seconds(self) -> float:
-        return _SURVEY_SECONDS * max(1.0, self._scale)
-
-    def _with_deadline(self, unscaled: float, **request: object) -> Reply:
-        deadline = unscaled * self._scale
-        grace = GRACE_SECONDS * max(1.0, self._scale)
-        return self._request({**request, "deadline": deadline}, deadline + grace)
-
-    def _request(self, request: dict[str, object], seconds: float) -> Reply:
-        number = next(self._ids)
-        try:
-            self._stream.settimeout(seconds)
-            self._stream.sendall(json.dumps({"id": number, **request}).encode() + b"\n")
-        except OSError as error:
-            raise AgentLost(f"the agent's stream ended ({error})") from None
-        reply = self._receive(seconds)
+    def reply_in(self, line: bytes) -> Reply:
+        """The reply to the last request."""
+        reply, number = _parse(line), self._last_id
         if reply.get("id") != number:
             raise AgentLost(f"the agent answered request {reply.get('id')!r:.20}, not {number}")
         if "error" in reply:
             raise RequestRefused(str(reply["error"]))
         return reply
 
-    def _receive(self, seconds: float) -> Reply:
-        line = self._read_line(seconds)
-        with contextlib.suppress(ValueError):
-            message = json.loads(line.decode(errors="replace"))
-            if isinstance(message, dict):
-                return message
-        raise AgentLost(f"the agent sent something that is no message: {line[:80]!r}")
-
-    def _read_line(self, seconds: float) -> bytes:
-        deadline = time.monotonic() + seconds
-        searched = 0
-        while (end := self._unread.find(b"\n", searched)) < 0:
-            searched = len(self._unread)
-            if searched > _LONGEST_REPLY:
+    def read_lines(self) -> list[bytes]:
+        """Reads from the stream once, and returns the lines that this completes."""
+        try:
+            chunk = self.stream.recv(1 << 18)
+        except socket.timeout:
+            raise
+        except OSError as error:
+            raise AgentLost(f"the agent's stream ended ({error})") from None
+        if not chunk:
+            raise AgentLost("the agent's stream ended")
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if not newline:
+            self._unread += rest
+            if len(self._unread) > _LONGEST_REPLY:
                 raise AgentLost("the agent sent an endless line")
+            return []
+        whole, self._unread = bytes(self._unread) + whole, bytearray(rest)
+        return whole.split(b"\n")
+
+    def hang_up(self) -> None:
+        """Ends the agent's input, and wakes a thread that waits for its reply."""
+        with contextlib.suppress(OSError):
+            self.stream.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.stream.close()
+
+    def _start_up_seconds(self) -> float:
+        return _SURVEY_SECONDS * max(1.0, self._scale)
+
+    def _with_deadline(self, unscaled: float, **request: object) -> Request:
+        deadline = unscaled * self._scale
+        grace = GRACE_SECONDS * max(1.0, self._scale)
+        return self._request({**request, "deadline": deadline}, deadline + grace)
+
+    def _request(self, members: dict[str, object], seconds: float) -> Request:
+        self._last_id += 1
+        return Request(json.dumps({"id": self._last_id, **members}).encode() + b"\n", seconds)
+
+    def _ask(self, request: Request) -> Reply:
+        try:
+            self.stream.settimeout(request.seconds)
+            self.stream.sendall(request.line)
+        except OSError as error:
+            raise AgentLost(f"the agent's stream ended ({error})") from None
+        return self.reply_in(self._await_line(request.seconds))
+
+    def _await_line(self, seconds: float) -> bytes:
+        deadline = time.monotonic() + seconds
+        while not self._lines:
             try:
-                self._stream.settimeout(max(deadline - time.monotonic(), 0.001))
-                chunk = self._stream.recv(1 << 16)
+                self.stream.settimeout(max(deadline - time.monotonic(), 0.001))
+                self._lines.extend(self.read_lines())
             except socket.timeout:
-                raise AgentSilent(f"the agent did not reply within {seconds:g} s") from None
+                raise AgentSilent(seconds) from None
             except OSError as error:
                 raise AgentLost(f"the agent's stream ended ({error})") from None
-            if not chunk:
-                raise AgentLost("the agent's stream ended")
-            self._unread += chunk
-        line = bytes(self._unread[:end])
-        del self._unread[: end + 1]
-        return line
+        return self._lines.popleft()
+
+
+def _parse(line: bytes) -> Reply:
+    with contextlib.suppress(ValueError):
+        message = json.loads(line.decode(errors="replace"))
+        if isinstance(message, dict):
+            return message
+    raise AgentLost(f"the agent sent something that is no message: {line[:80]!r}")

@@ -2,10 +2,9 @@
 
 import contextlib
 import hashlib
-import shlex
 import signal
-import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -17,11 +16,11 @@ from verbs_conform_reports.conclusion import ExitCode, conclude
 from verbs_conform_reports.files import write_reports
 from verbs_conform_reports.model import (
     FORMAT,
+    RESPONDER,
     BaselineUsed,
     Case,
     Policy,
     Results,
-    Run,
     Selection,
     Status,
     SuiteVersion,
@@ -29,26 +28,26 @@ from verbs_conform_reports.model import (
 )
 
 from .baseline import read_baseline
+from .description import Describer
 from .errors import Unavailable, UsageError
 from .folders import make_folder, refuse_earlier_run
 from .journal import DECLARED, JOURNAL_FILE, Journal
 from .lane import Lane
-from .options import Options, PortName
+from .options import Options
 from .order import in_order
-from .ports import PortUnderTest, choose_ports
+from .ports import PortUnderTest, RunName
 from .progress import Display
-from .rdma_core import LoadedLibraries
 from .recorder import JournalRecorder
 from .resumption import jobs_left, reopen_journal, resume, this_boot, unused_log_folder
-from .scheduler import Scheduler
+from .scheduler import Scheduler, Site
 from .selection import select_to_run
 from .shards import take_shard
+from .sites import Sites
 from .suite import Entry, Suite, current_ids
-from .targets import open_target, survey_once
-from .work import Job
+from .work import Job, can_cross
 
-Wanted = tuple[PortName, Entry]
-OnResult = Callable[[PortName, Case], None]
+Wanted = tuple[RunName, Entry]
+OnResult = Callable[[RunName, Case], None]
 
 
 class Campaign:
@@ -58,7 +57,6 @@ class Campaign:
         self._options = options
         self._display = display
         suite = Suite.locate()
-        self._program = suite.command()
         self._version = suite.version()
         catalogue = suite.catalogue()
         self._entries = select_to_run(catalogue, options.patterns, options.tags, options.excludes)
@@ -73,20 +71,23 @@ class Campaign:
             reopen_journal(options.out).close()
         else:
             refuse_earlier_run(options.out)
-        self._libraries = LoadedLibraries(suite, options)
-        self._target = open_target(suite, options, display.say)
+        if options.role == RESPONDER and not any(map(can_cross, self._entries)):
+            raise UsageError(
+                "no selected case has its far end on the peer, so none has a responder"
+            )
+        self._describer = Describer(suite, options)
+        self.sites = Sites(suite, options, display.say)
         self.policy = Policy(options.strict_gate, options.allow_fixed)
 
     def candidates(self) -> list[Wanted]:
-        """Each selected case on each port. The lab is not booted to find them."""
-        options = self._options
-        if self._target.default_devices is None:
-            survey = survey_once(self._target, options.timeout_scale)
-            names = [port.name for port in choose_ports(survey, options)[0]]
-        else:
-            named = options.devices or [PortName(name) for name in self._target.default_devices]
-            names = list(dict.fromkeys(PortName(name.device, name.port or 1) for name in named))
-        return [(name, entry) for entry in self._entries for name in names]
+        """Each selected case on each port, in each role."""
+        names = self.sites.run_names()
+        return [
+            (name, entry)
+            for entry in self._entries
+            for name in names
+            if name.role != RESPONDER or can_cross(entry)
+        ]
 
     def execute(self, wanted: list[Wanted], on_result: OnResult) -> ExitCode:
         folder = make_folder(self._options.out)
@@ -106,33 +107,49 @@ class Campaign:
         return conclude(results).exit_code
 
     def _scheduler(self, wanted: list[Wanted], logs: Path) -> Scheduler:
-        target, options = self._target, self._options
-        batches = {(name, entry["binary"]) for name, entry in wanted}
-        count = min(target.lanes(options.jobs, len(wanted) * options.repeat), len(batches))
-        if target.disposable:
-            self._display.say("Booting the lab" + (f" ({count} guests)" if count > 1 else ""))
-        lanes = [Lane(number + 1, target, logs, options.timeout_scale) for number in range(count)]
-        return Scheduler(lanes, lanes_share_a_host=count > 1 and not target.disposable)
+        options, peer = self._options, self.sites.peer
+        cases = Counter(name.port.host for name, _ in wanted)
+        batches = Counter(name.port.host for name, _ in {(n, e["binary"]) for n, e in wanted})
+        sites = []
+        for target in (each for each in self.sites.targets if each.host in cases):
+            most = target.lanes(options.jobs, cases[target.host] * options.repeat)
+            numbers = range(1, min(most, batches[target.host]) + 1)
+            lanes = [Lane(n, target, logs, options.timeout_scale, peer) for n in numbers]
+            sites.append(Site(target, lanes))
+            if target.disposable:
+                guests = len(lanes) * (2 if peer else 1)
+                self._display.say("Booting the lab" + (f" ({guests} guests)" if guests > 1 else ""))
+        return Scheduler(sites)
+
+    def _reach_ports(
+        self, scheduler: Scheduler, names: set[RunName]
+    ) -> tuple[list[PortUnderTest], list[UntestedPort]]:
+        tested, untested = [], []
+        selected = {name.port for name in names}
+        by_host: dict[Optional[str], set[RunName]] = {}
+        for name in names:
+            by_host.setdefault(name.port.host, set()).add(name)
+        scheduler.start()
+        for site in scheduler.sites:
+            with self.sites.sparing_the_others(site.target):
+                ports, others = self.sites.ports_of(site.target, *site.surveys.result())
+                for name in by_host[site.target.host] - {port.run_name for port in ports}:
+                    raise Unavailable(f"{name.port} went down or away as the run began")
+                tested += [port for port in ports if port.run_name in names]
+                idle = {port.name: port for port in ports if port.name not in selected}
+                untested += others + [
+                    p.left_out("no case was selected for it") for p in idle.values()
+                ]
+        return tested, self.sites.lost + untested
 
     def _run(
         self, scheduler: Scheduler, wanted: list[Wanted], folder: Path, on_result: OnResult
     ) -> Results:
-        ports, untested = choose_ports(
-            scheduler.start(), self._options, self._target.default_devices
-        )
-        names = {name for name, _ in wanted}
-        untested += [
-            UntestedPort(*port.name, "no case was selected for it", port.host.name, by_choice=True)
-            for port in ports
-            if port.name not in names
-        ]
-        ports = [port for port in ports if port.name in names]
-        runs = [self._describe(port) for port in ports]
+        ports, untested = self._reach_ports(scheduler, {name for name, _ in wanted})
+        runs = [self._describer.describe(port) for port in ports]
         expected = [self._baseline.expectations(run) for run in runs] if self._baseline else None
-        places = {port.name: (index, port) for index, port in enumerate(ports)}
-        for name in names.difference(places):
-            raise Unavailable(f"{name} went down or away as the run began")
-        jobs = [Job(*places[name], entry) for name, entry in wanted]
+        places = {port.run_name: (index, port) for index, port in enumerate(ports)}
+        jobs = [Job(*places[name], entry) for name, entry in wanted if name in places]
 
         heading, options = replace(self._heading(untested), runs=runs), self._options
         journal = (
@@ -149,7 +166,7 @@ class Campaign:
                     for job, case in scheduler.run(jobs, recorder):
                         left -= 1
                         self._display.case_ended(runs[job.run], case)
-                        on_result(job.port.name, case)
+                        on_result(job.port.run_name, case)
             except KeyboardInterrupt:
                 status = Status.INTERRUPTED
                 scheduler.stop()
@@ -157,34 +174,13 @@ class Campaign:
                 status = Status.INCOMPLETE
             elif recorder.failed_fast and status is Status.COMPLETE:
                 status = Status.FAIL_FAST
-            elif left and status is Status.COMPLETE:
+            elif (left or self.sites.lost) and status is Status.COMPLETE:
                 status = Status.INCOMPLETE
             seconds = round(time.monotonic() - self._began, 3)
             with contextlib.suppress(OSError):  # The results in memory are whole without it.
                 end = {"status": status, "seconds": seconds, "notices": scheduler.troubles}
-                journal.append("finish", end, durable=not options.lab)
+                journal.append("finish", end, durable=options.may_crash_this_host)
             return journal.results()
-
-    def _describe(self, port: PortUnderTest) -> Run:
-        options, program = self._options, self._program
-        lab = ["--lab"] if options.lab else []
-        kernel = ["--kernel", options.kernel] if options.kernel else []
-        kernel += [word for file in options.modules for word in ("--module", str(file))]
-        cpus = ["--lab-cpus", str(options.lab_cpus)] if options.lab_cpus else []
-        interpose = ["--interpose", options.interpose] if options.interpose else []
-        rdma_core = ["--rdma-core", str(options.rdma_core)] if options.rdma_core else []
-        return Run(
-            port.device.name,
-            port.port.port,
-            port.port.transport,
-            port.host.name,
-            environment={
-                **port.environment(),
-                "libraries": self._libraries.digests(port.device),
-                "command": shlex.join([program, *sys.argv[1:]]),
-            },
-            rerun=[program, *lab, *kernel, *cpus, *rdma_core, *interpose, *port.flags()],
-        )
 
     def _heading(self, untested: list[UntestedPort]) -> Results:
         """What is known of the results before any case has run."""
@@ -211,14 +207,17 @@ def _begin_journal(folder: Path, heading: Results, jobs: list[Job]) -> Journal:
     session = {"boot": this_boot(), **{name: getattr(heading, name) for name in members}}
     entries = {job.entry["id"]: job.entry for job in jobs}
     plan = [{k: v for k, v in entry.items() if k in DECLARED} for entry in entries.values()]
+    ids: list[list[str]] = [[] for _ in heading.runs]
+    for job in jobs:
+        ids[job.run].append(job.entry["id"])
     try:
         journal = Journal.create(folder / JOURNAL_FILE, session)
         journal.append("plan", {"cases": plan})
         for index, run in enumerate(heading.runs):
             record: dict[str, object] = {"run": index, **vars(run)}
             del record["cases"]
-            if len(ids := [job.entry["id"] for job in jobs if job.run == index]) < len(plan):
-                record["only"] = ids
+            if len(ids[index]) < len(plan):
+                record["only"] = ids[index]
             journal.append("run", record)
     except OSError as error:
         raise UsageError(f"cannot write the journal in {folder}: {error}") from None

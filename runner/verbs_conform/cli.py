@@ -32,7 +32,7 @@ _EXIT_CODES = """exit codes:
   0   no failure; with a baseline, no difference      3   internal error
   1   a failure or a difference                       4   wrong usage or an unreadable file
   2   interrupted or incomplete                       5   on some device nothing was judged
-  69  no such device, port down, or the lab did not boot"""
+  69  no such device, port down, host unreachable, or the lab did not boot"""
 
 
 class _Parser(ArgumentParser):

@@ -28,7 +28,7 @@ from .sameness import Mismatch, environment_mismatches, suite_mismatches
 _MOST_SYMPTOMS = 3
 _PAIRED_BY: tuple[Callable[[Run], object], ...] = (
     lambda run: (run.host, run.name, run.role),
-    lambda run: (run.name, run.role),
+    lambda run: (run.port_name, run.role),
     lambda run: (run.environment.get("provider"), run.transport, run.role),
 )
 

@@ -14,6 +14,7 @@ from typing import Any, Optional
 
 from verbs_conform_reports.codec import FormatError, decode, encode, require_format
 from verbs_conform_reports.model import Case, Outcome, Results, Run, Status
+from verbs_conform_reports.text import counted
 
 from .attempts import combined
 
@@ -40,6 +41,7 @@ class Replay:
         self._finished = False
         self.running: set[Key] = set()
         self.barred: set[Key] = set()
+        self.withdrawn: set[Key] = set()
         self.boot = session.get("boot")
         self.damaged_lines: list[int] = []
 
@@ -73,6 +75,13 @@ class Replay:
             self.running.discard(key)
             if record.get("final"):
                 self.barred.add(key)
+        elif kind == "withdrawn":
+            key = self._key(record)
+            self.running.discard(key)
+            self.barred.add(key)
+            self.withdrawn.add(key)
+        elif kind == "stray_report":
+            self._results.stray_reports.append(decode(Case, record))
         elif kind == "teardown":
             self._results.teardown = decode(Case, record)
         elif kind == "finish":
@@ -86,11 +95,15 @@ class Replay:
             self._resume(record)
 
     def results(self) -> Results:
+        gone = self.withdrawn.difference(self._ended)
         runs = [
-            replace(run, cases=[self._case(index, name) for name in self._planned[index]])
-            for index, run in enumerate(self._results.runs)
+            replace(run, cases=[self._case(index, n) for n in names if (index, n) not in gone])
+            for index, (run, names) in enumerate(zip(self._results.runs, self._planned))
         ]
         results = replace(self._results, runs=runs, notices=list(self._results.notices))
+        if gone:
+            cases = counted(len({name for _, name in gone}), "case")
+            results.notices.append(f"Left out as responder, for not using a far end: {cases}.")
         if not self._finished:
             results.notices.append("The journal has no end: the runner or its host died.")
         if self.damaged_lines:

@@ -8,6 +8,7 @@ from verbs_conform_reports.model import TEARDOWN_ID, Case, FailedCheck, Outcome
 from .agent import AgentLost, AgentSilent, Reply
 from .kernel_log import KernelReport, find_reports, new_taints
 from .suite import Entry
+from .targets import Target
 
 KERNEL_LOG_CHECK = "kernel log"
 _RESET_FAILED = "The lab could not be reset"  # The agent's words.
@@ -66,14 +67,17 @@ def judge_teardown(reply: Reply) -> Case:
     return case
 
 
-def judge_loss(entry: Entry, loss: AgentLost, console: str, disposable: bool) -> Case:
-    machine = "guest" if disposable else "agent"
-    if isinstance(loss, AgentSilent):
+def judge_loss(entry: Entry, loss: AgentLost, console: str, target: Target) -> Case:
+    machine = "guest" if target.disposable else "agent"
+    if target.host:
+        # A host that panics closes no connection, so from here it can only fall silent.
+        case = bare_result(entry, Outcome.CRASH, f"The host, or the way to it, died: {loss}")
+    elif isinstance(loss, AgentSilent):
         case = bare_result(entry, Outcome.TIMEOUT, f"The {machine} froze: {loss}")
     else:
         case = bare_result(entry, Outcome.CRASH, f"The {machine} died: {loss}")
     case.console_log = console[-_CONSOLE_CHARACTERS:].replace("\r\n", "\n")
-    for report in find_reports([console]) if disposable else []:
+    for report in find_reports([console]) if target.disposable else []:
         _blame(case, _log_check(report))
     return case
 

@@ -1,4 +1,4 @@
-"""An agent on this host, as a child process."""
+"""An agent that is a child process, or that is reached through one."""
 
 import contextlib
 import os
@@ -14,12 +14,12 @@ from .lab.build_ids import running_here
 _SECONDS_TO_EXIT = 3.0
 
 
-class LocalMachine:
-    """Its console is the agent's standard error."""
+class ChildMachine:
+    """Its console is the child's standard error."""
 
-    def __init__(self, suite_folder: Path, console_log: Path, variables: Mapping[str, str]) -> None:
+    def __init__(self, command: list[str], console_log: Path, variables: Mapping[str, str]) -> None:
         self._environment = {**os.environ, **variables}
-        self._command = [str(suite_folder / "agent"), "--suite", str(suite_folder)]
+        self._command = command
         self._console_log = console_log
         self._process: Optional[subprocess.Popen[bytes]] = None
         self._stream: Optional[socket.socket] = None
@@ -64,8 +64,14 @@ class LocalMachine:
             console.seek(offset)
             return console.read().decode(errors="replace")
 
-    def build_ids(self) -> dict[str, str]:
-        return running_here()
-
     def scenario_args(self, device: str) -> list[str]:
         return []
+
+
+class LocalMachine(ChildMachine):
+    def __init__(self, suite_folder: Path, console_log: Path, variables: Mapping[str, str]) -> None:
+        command = [str(suite_folder / "agent"), "--suite", str(suite_folder)]
+        super().__init__(command, console_log, variables)
+
+    def build_ids(self) -> dict[str, str]:
+        return running_here()

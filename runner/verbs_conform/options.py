@@ -7,18 +7,33 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Optional
 
+from verbs_conform_reports.model import ROLES
+
 from .errors import UsageError
+from .remote.routes import allocated_nodes, host_name
 
 
 class PortName(NamedTuple):
     device: str
     port: Optional[int] = None
+    host: Optional[str] = None
 
     def __str__(self) -> str:
+        return f"{self.host}/{self.on_its_host}" if self.host else self.on_its_host
+
+    @property
+    def on_its_host(self) -> str:
         return self.device if self.port is None else f"{self.device}:{self.port}"
 
     def covers(self, other: "PortName") -> bool:
-        return self.device == other.device and self.port in (None, other.port)
+        return (
+            self.device == other.device
+            and self.port in (None, other.port)
+            and self.host in (None, other.host)
+        )
+
+
+SECOND_GUEST = PortName("lab")
 
 
 class PortSetting(NamedTuple):
@@ -41,6 +56,14 @@ class Options:
     modules: list[Path] = field(default_factory=list)
     lab_cpus: Optional[int] = None
     rdma_core: Optional[Path] = None
+    hosts: list[str] = field(default_factory=list)
+    slurm: bool = False
+    host_wait: float = 600.0
+    peer: Optional[PortName] = None
+    peer_kernel: Optional[str] = None
+    peer_gid_index: Optional[int] = None
+    peer_address: Optional[str] = None
+    role: Optional[str] = None
     jobs: Optional[int] = None
     shard: Optional[tuple[int, int]] = None
     repeat: int = 1
@@ -77,7 +100,57 @@ class Options:
             raise UsageError("--allow-fixed needs --baseline")
         if options.resume and not options.out:
             raise UsageError("--resume needs --out, with the folder of the run to finish")
+        options._settle_hosts()
+        options._check_peer()
         return options
+
+    @property
+    def roles(self) -> tuple[Optional[str], ...]:
+        return ROLES if self.peer and not self.role else (self.role,)
+
+    @property
+    def may_crash_this_host(self) -> bool:
+        return not (self.lab or self.hosts)
+
+    @property
+    def peer_has_its_own_host(self) -> bool:
+        peer = self.peer
+        return peer == SECOND_GUEST or bool(peer and peer.host and peer.host not in self.hosts)
+
+    def _settle_hosts(self) -> None:
+        if self.lab and (self.hosts or self.slurm):
+            raise UsageError("--lab runs on this host, so it does not go with --host or --slurm")
+        if (self.hosts or self.slurm) and (self.rdma_core or self.interpose is not None):
+            raise UsageError(
+                "--rdma-core and --interpose load files of this host, so they do not go with "
+                "--host or --slurm. Set LD_LIBRARY_PATH in the remote user's environment"
+            )
+        if self.slurm:
+            self.hosts = allocated_nodes(self.hosts)
+        self.hosts = list(dict.fromkeys(self.hosts))
+        scopes = [setting.scope for setting in self.gid_indexes + self.addresses]
+        for name in [*self.devices, *scopes]:
+            if name and name.host and name.host not in self.hosts:
+                raise UsageError(f"{name} is on a host that this run does not test: add --host")
+
+    def _check_peer(self) -> None:
+        peer = self.peer
+        if self.peer_kernel is not None and not (self.peer_kernel and peer == SECOND_GUEST):
+            raise UsageError("--peer-kernel names the second guest's kernel, with --lab --peer lab")
+        if peer is None:
+            if self.role or self.peer_address or self.peer_gid_index is not None:
+                raise UsageError("--role, --peer-address and --peer-gid-index need --peer")
+        elif self.peer_in != "process":
+            raise UsageError("--peer and --peer-in both say where the far end lives: give one")
+        elif peer == SECOND_GUEST and not self.lab:
+            raise UsageError("--peer lab is a second guest, so it needs --lab")
+        elif peer.host and self.lab:
+            raise UsageError("the lab has no route out: use --peer lab, or a device of the guest")
+        elif peer.host and len(self.hosts) > 1:
+            raise UsageError(
+                f"--peer {peer} cannot serve several hosts at once: name one with --host, "
+                "or give each a peer of its own with --peer DEVICE"
+            )
 
     def case_flags(self) -> list[str]:
         """The flags that mean the same to the runner and to a scenario binary."""
@@ -99,7 +172,8 @@ class Options:
 
 def setting_for(port: PortName, settings: list[PortSetting]) -> Optional[str]:
     """The setting with the narrowest scope wins, and of those the last."""
-    for scope in (port, PortName(port.device), None):
+    hosts, numbers = (port.host, None), (port.port, None)
+    for scope in [*(PortName(port.device, n, host) for host in hosts for n in numbers), None]:
         for setting in reversed(settings):
             if setting.scope == scope:
                 return setting.value
@@ -107,10 +181,13 @@ def setting_for(port: PortName, settings: list[PortSetting]) -> Optional[str]:
 
 
 def _port_name(text: str) -> PortName:
-    match = re.fullmatch(r"([^:\s-][^:\s]*)(?::([1-9][0-9]{0,3}))?", text)
+    host, slash, port = text.rpartition("/")
+    match = re.fullmatch(r"([^:\s-][^:\s]*)(?::([1-9][0-9]{0,3}))?", port)
     if not match:
         raise ArgumentTypeError(f"{text!r} is not NAME or NAME:PORT; ports count from 1")
-    return PortName(match[1], int(match[2]) if match[2] else None)
+    return PortName(
+        match[1], int(match[2]) if match[2] else None, host_name(host) if slash else None
+    )
 
 
 def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
@@ -196,6 +273,37 @@ def add_lab_flags(add: AddFlag) -> None:
         metavar="DIR",
         help="load libibverbs, librdmacm and the providers from this build tree or prefix",
     )
+
+
+def add_host_flags(add: AddFlag) -> None:
+    _repeatable(
+        add,
+        "--host",
+        "hosts",
+        "HOST",
+        type=host_name,
+        help="run there, through ssh; repeat for a fleet",
+    )
+    add("--slurm", action="store_true", help="run on the nodes of this allocation, through srun")
+    add(
+        "--host-wait",
+        type=_number(float, 0, 86400),
+        metavar="SECONDS",
+        help="how long a host that died may take to come back (default: 600)",
+    )
+
+
+def add_peer_flags(add: AddFlag) -> None:
+    add(
+        "--peer",
+        type=_port_name,
+        metavar="[HOST/]NAME[:PORT]|lab",
+        help="put the far end on this other port, or in a second guest",
+    )
+    add("--peer-kernel", metavar="KERNEL", help="the second guest's kernel (default: --kernel)")
+    add("--peer-gid-index", type=_number(int, 0, 255), metavar="N", help="the peer's GID")
+    add("--peer-address", type=_address, metavar="IP", help="the peer's address")
+    add("--role", choices=ROLES, help="test the device in this role only (default: in both)")
 
 
 def add_port_flags(add: AddFlag) -> None:

@@ -15,7 +15,8 @@ from verbs_conform_reports.model import FAILURES, Case, Outcome, Policy
 from . import options as flags
 from .campaign import Campaign
 from .errors import Refusal, UsageError
-from .options import Options, PortName
+from .options import Options
+from .ports import RunName
 from .progress import Display
 from .suite import Entry
 
@@ -25,6 +26,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     flags.add_selection_flags(add)
     flags.add_lab_flags(add)
     flags.add_port_flags(add)
+    flags.add_host_flags(add)
+    flags.add_peer_flags(add)
     flags.add_execution_flags(add)
     flags.add_result_flags(add, strict_flag="--strict-gate")  # pytest has a --strict of its own.
 
@@ -40,7 +43,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, port: PortName, entry: Entry, **node: Any) -> None:
+    def __init__(self, *, port: RunName, entry: Entry, **node: Any) -> None:
         super().__init__(**node)
         self.port = port
         self.entry = entry

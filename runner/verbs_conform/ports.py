@@ -2,14 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from verbs_conform_reports.model import UntestedPort
 
 from .errors import Unavailable, UsageError
 from .obstacles import NO_DEVICE, device_obstacle, port_down
 from .options import Options, PortName, setting_for
-from .survey import Device, Host, Port, Survey
+from .survey import Device, Gid, Host, Port, Survey
+
+
+class RunName(NamedTuple):
+    port: PortName
+    role: Optional[str] = None
+
+    def __str__(self) -> str:
+        return f"{self.port}+{self.role}" if self.role else str(self.port)
 
 
 @dataclass
@@ -18,26 +26,47 @@ class PortUnderTest:
     device: Device
     port: Port
     options: Options
+    remote: Optional[str] = None
+    """What the user called its host, if that is another one."""
+
+    peer: Optional["PortUnderTest"] = None
+    role: Optional[str] = None
 
     @property
     def name(self) -> PortName:
-        return PortName(self.device.name, self.port.port)
+        return PortName(self.device.name, self.port.port, self.remote)
+
+    @property
+    def run_name(self) -> RunName:
+        return RunName(self.name, self.role)
+
+    @property
+    def gid(self) -> Optional[Gid]:
+        given = setting_for(self.name, self.options.gid_indexes)
+        index = int(given) if given else self.port.default_gid_index
+        return next((gid for gid in self.port.gids if gid.index == index), None)
+
+    def is_active_in(self, survey: Survey) -> bool:
+        ports = (p for each in survey.devices if each.name == self.device.name for p in each.ports)
+        return any(port.port == self.port.port and port.active for port in ports)
 
     def flags(self) -> list[str]:
         """What tells a scenario binary, or a rerun, to use this port in the same way."""
-        flags = ["--device", str(self.name)]
-        if gid_index := setting_for(self.name, self.options.gid_indexes):
-            flags += ["--gid-index", gid_index]
-        if address := setting_for(self.name, self.options.addresses):
-            flags += ["--address", address]
-        return flags + self.options.case_flags()
+        return ["--device", self.name.on_its_host, *self.settings(), *self.options.case_flags()]
+
+    def flags_as_peer(self) -> list[str]:
+        return ["--peer-device", self.name.on_its_host, *self.settings("--peer-")]
+
+    def settings(self, prefix: str = "--") -> list[str]:
+        given = {"gid-index": self.options.gid_indexes, "address": self.options.addresses}
+        values = {name: setting_for(self.name, settings) for name, settings in given.items()}
+        return [word for name, value in values.items() if value for word in (prefix + name, value)]
 
     def environment(self) -> dict[str, object]:
-        host, device, port, options = self.host, self.device, self.port, self.options
-        given_index = setting_for(self.name, options.gid_indexes)
-        gid_index = int(given_index) if given_index else port.default_gid_index
-        gid = next((gid for gid in port.gids if gid.index == gid_index), None)
+        host, device, port, options, gid = self.host, self.device, self.port, self.options, self.gid
+        route = {"remote": "slurm" if options.slurm else "ssh", "hostname": host.name}
         return {
+            **(route if self.remote else {}),
             "lab": options.lab,
             "kernel": host.kernel,
             "build_ids": host.build_ids,
@@ -53,7 +82,7 @@ class PortUnderTest:
             "netdev": port.netdev,
             "address": setting_for(self.name, options.addresses)
             or next(iter(port.addresses), None),
-            "gid_index": gid_index,
+            "gid_index": gid.index if gid else port.default_gid_index,
             "gid": gid.gid if gid else None,
             "gid_type": gid.type if gid else None,
             "lid": port.lid,
@@ -71,32 +100,44 @@ class PortUnderTest:
             "variables": host.variables,
         }
 
+    def left_out(self, cause: str) -> UntestedPort:
+        return untested_port(self.name, self.host, cause, by_choice=True)
+
+
+def untested_port(name: PortName, host: Host, cause: str, by_choice: bool) -> UntestedPort:
+    where = name.host or host.name
+    return UntestedPort(name.device, name.port, cause, where, by_choice, remote=bool(name.host))
+
 
 def choose_ports(
-    survey: Survey, options: Options, only_devices: Optional[Sequence[str]] = None
+    survey: Survey,
+    options: Options,
+    only_devices: Optional[Sequence[str]] = None,
+    remote: Optional[str] = None,
 ) -> tuple[list[PortUnderTest], list[UntestedPort]]:
     """Devices outside `only_devices` are ignored unless the user names them."""
+    wanted = [name for name in options.devices if name.host in (None, remote)]
     if not survey.devices:
-        named = "".join(f"no device is called {name.device}: " for name in options.devices[:1])
+        named = "".join(f"no device is called {name.device}: " for name in wanted[:1])
         raise Unavailable(named + ("the lab has no RDMA device" if options.lab else NO_DEVICE))
-    for name in options.devices or [PortName(device) for device in only_devices or ()]:
+    for name in wanted or [PortName(device) for device in only_devices or ()]:
         _require_usable(name, survey)
 
     tested, untested = [], []
     for device in survey.devices:
-        named_device = any(name.device == device.name for name in options.devices)
+        named_device = any(name.device == device.name for name in wanted)
         if only_devices is not None and device.name not in only_devices and not named_device:
             continue
         ports: list[Optional[Port]] = [*device.ports]
         for port in ports or [None]:
-            name = PortName(device.name, port.port if port else None)
+            name = PortName(device.name, port.port if port else None, remote)
             obstacle = port_down(port) if port else device_obstacle(device) or "it has no port"
-            left_out = bool(options.devices) and not any(n.covers(name) for n in options.devices)
+            left_out = bool(wanted) and not any(each.covers(name) for each in wanted)
             if port and not obstacle and not left_out:
-                tested.append(PortUnderTest(survey.host, device, port, options))
+                tested.append(PortUnderTest(survey.host, device, port, options, remote))
             else:
                 cause = "not named by --device" if left_out else str(obstacle)
-                untested.append(UntestedPort(*name, cause, survey.host.name, left_out))
+                untested.append(untested_port(name, survey.host, cause, left_out))
     if not tested:
         causes = "".join(f"\n  {port.name}: {port.cause}" for port in untested)
         raise Unavailable(
@@ -123,7 +164,8 @@ def _require_usable(name: PortName, survey: Survey) -> None:
 
 def _check_settings(tested: list[PortUnderTest], options: Options) -> None:
     for scope, value in options.gid_indexes + options.addresses:
-        if scope and not any(scope.covers(each.name) for each in tested):
+        here = scope and scope.host in (None, tested[0].remote)
+        if scope and here and not any(scope.covers(each.name) for each in tested):
             raise UsageError(f"{scope}={value} is for a port that this run does not test")
     for each in tested:
         index = setting_for(each.name, options.gid_indexes)

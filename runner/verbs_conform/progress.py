@@ -54,7 +54,7 @@ class TerminalDisplay(Display):
     def case_ended(self, run: Run, case: Case) -> None:
         self._done += 1
         self._failed += case.outcome in FAILURES and _is_news(case)
-        news = (run.name, case.id, case.outcome)
+        news = (run.port_name, run.role, case.id, case.outcome)
         if self._every_case or (_is_news(case) and news not in self._told):
             self._told.add(news)
             self._console.out(self._line(run, case), style=STYLES.get(case.outcome))

@@ -2,15 +2,14 @@
 
 import hashlib
 import os
-import re
-import subprocess
 from pathlib import Path
 from typing import Optional
 
 from .errors import UsageError
+from .loader import ask_loader, complaint_in, libraries_in
 from .options import Options
 from .suite import Suite
-from .survey import Device
+from .survey import Device, Host
 
 _LIBRARIES = ("libibverbs.so.1", "librdmacm.so.1")
 _LIBRARY_FOLDERS = (
@@ -49,17 +48,20 @@ class LoadedLibraries:
     def __init__(self, suite: Suite, options: Options) -> None:
         self._chosen = _library_folder(options.rdma_core) if options.rdma_core else None
         # The lab's guest has this host's loader and files, so the answer holds there too.
-        listing = _ask_loader(suite.folder / "libconform.so", loader_variables(options))
-        found = dict(re.findall(r"^\s*(\S+) => (.+) \(0x\w+\)$", listing, re.MULTILINE))
-        if self._chosen and (lacking := re.search(r"^.*(not found|error while).*$", listing, re.M)):
+        listing = ask_loader(suite.folder / "libconform.so", loader_variables(options))
+        found = libraries_in(listing)
+        if self._chosen and (lacking := complaint_in(listing)):
             raise UsageError(
-                f"--rdma-core: the suite cannot load {self._chosen}: {lacking[0].strip()}\n"
+                f"--rdma-core: the suite cannot load {self._chosen}: {lacking}\n"
                 "If that rdma-core is older than the suite's, build the suite with -DRDMA_CORE=DIR."
             )
         self._common = [self._checked(name, found.get(name)) for name in _LIBRARIES]
 
-    def digests(self, device: Device) -> dict[str, Optional[str]]:
+    def digests(self, host: Host, device: Device) -> dict[str, Optional[str]]:
         """The SHA-256 of each library that a case on this device loads, by its real path."""
+        if host.libraries is not None:
+            names = (*_LIBRARIES, os.path.basename(device.provider_library or ""))
+            return {each.path: each.sha256 for each in host.libraries if each.is_among(names)}
         provider = self._checked(f"the provider of {device.name}", device.provider_library)
         return {str(file): _digest(file) for file in [*self._common, provider] if file}
 
@@ -86,22 +88,6 @@ def _library_folder(tree: Path) -> Path:
         f"--rdma-core: found no {_LIBRARIES[0]} in {tree}, nor in its lib, lib64 or build/lib. "
         "Name an rdma-core build tree that has been built, or the prefix of an installed one."
     )
-
-
-def _ask_loader(library: Path, variables: dict[str, str]) -> str:
-    if not library.exists():
-        return ""
-    try:
-        answer = subprocess.run(
-            ["ldd", library],
-            env={**os.environ, **variables, "LC_ALL": "C"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-    except OSError as error:
-        return f"error while starting ldd: {error}"
-    return os.fsdecode(answer.stdout)
 
 
 def _digest(file: Path) -> Optional[str]:

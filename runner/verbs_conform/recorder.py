@@ -9,8 +9,8 @@ from verbs_conform_reports.model import TEARDOWN_ID, Attempt, Case, Outcome, Pol
 from .attempts import combined_teardown
 from .gate import Expectation, compare
 from .journal import DECLARED, Journal
-from .judgement import KERNEL_LOG_CHECK
 from .options import Options
+from .pair_judgement import NO_FAR_END
 from .work import Job
 
 _LEFT_OUT_OF_END_RECORDS = frozenset(DECLARED) - {"id", "level"}
@@ -24,7 +24,6 @@ class JournalRecorder:
         self._journal = journal
         self._expected = expected
         self._options = options
-        self._kernel_is_shared = not options.lab and (options.jobs or 1) > 1
         self._teardown = journal.replay.teardown
         self._teardown_lock = threading.Lock()
         self.policy = Policy(options.strict_gate, options.allow_fixed)
@@ -32,12 +31,13 @@ class JournalRecorder:
 
     def case_started(self, job: Job) -> None:
         record = {"run": job.run, "id": job.entry["id"]}
-        self._journal.append("start", record, durable=not self._options.lab)
+        self._journal.append("start", record, durable=self._options.may_crash_this_host)
 
     def case_ended(self, job: Job, case: Case, final: bool = False) -> bool:
         """`final` bars further attempts at the case."""
-        if self._kernel_is_shared and any(c.check == KERNEL_LOG_CHECK for c in case.failed_checks):
-            case.notices.append("another case may have caused the kernel's report: rerun it alone")
+        if case.message == NO_FAR_END:
+            self._journal.append("withdrawn", {"run": job.run, "id": case.id})
+            return not self.failed_fast
         if self._expected is not None:
             case.gate = compare(case, self._expected[job.run].get(case.id))
         members = {
@@ -50,6 +50,9 @@ class JournalRecorder:
         self._journal.append("end", {"run": job.run, **members})
         self.failed_fast |= self._options.fail_fast and is_red(case, self.policy)
         return not self.failed_fast
+
+    def kernel_complained(self, case: Case) -> None:
+        self._journal.append("stray_report", vars(case))
 
     def guest_torn_down(self, case: Case) -> None:
         """The guests' teardowns are one result, so that it does not depend on their number."""

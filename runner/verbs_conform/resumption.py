@@ -47,7 +47,7 @@ def resume(
     journal: Journal, recorder: JournalRecorder, folder: Path, now: Results, jobs: list[Job]
 ) -> None:
     """`now` describes the run that this command would begin."""
-    _require_same_run(journal.results(), now, jobs, folder)
+    _require_same_run(journal.replay, now, jobs, folder)
     suspects = _running_when_the_host_went_down(journal.replay, jobs)
     try:
         for name in REPORT_FILES:  # They would hide the journal if this run were killed too.
@@ -79,15 +79,16 @@ def _running_when_the_host_went_down(replay: Replay, jobs: list[Job]) -> list[Jo
     if replay.boot is not None and replay.boot == this_boot():
         return []
     running = [job for job in jobs if (job.run, job.entry["id"]) in replay.running]
-    return [job for job in running if not job.port.options.lab]
+    return [job for job in running if job.port.options.may_crash_this_host]
 
 
-def _require_same_run(before: Results, now: Results, jobs: list[Job], folder: Path) -> None:
+def _require_same_run(replay: Replay, now: Results, jobs: list[Job], folder: Path) -> None:
+    before = replay.results()
     if not before.runs:
         raise UsageError(f"the run in {folder} ended before its first case: start a new one")
     causes = [f"{name}: was {a}, is now {b}" for name, a, b in setup_mismatches(before, now)]
     planned = {(index, case.id) for index, run in enumerate(before.runs) for case in run.cases}
-    if not causes and planned != {(job.run, job.entry["id"]) for job in jobs}:
+    if not causes and planned | replay.withdrawn != {(job.run, job.entry["id"]) for job in jobs}:
         causes.append("other cases are selected")
     if causes:
         raise UsageError(

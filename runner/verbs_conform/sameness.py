@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from verbs_conform_reports.model import Results, Run
 
 # These differ between equal machines, or between two boots of one.
-_INCIDENTAL = ("command", "guid", "gid", "lid", "address", "netdev", "taint")
+_INCIDENTAL = ("command", "guid", "gid", "lid", "address", "netdev", "taint", "hostname")
 
 
 class Mismatch(NamedTuple):
@@ -29,7 +29,7 @@ def setup_mismatches(one: Results, other: Results) -> list[Mismatch]:
     """All that the parts of one run have in common. Which shard each is does not count."""
     found = suite_mismatches(one, other) + _mismatches(_settings(one), _settings(other))
     for first, second in zip(one.runs, other.runs):
-        if first.name == second.name:
+        if _place(first) == _place(second):
             found += [
                 each._replace(name=f"{first.name} {each.name}")
                 for each in environment_mismatches(first, second)
@@ -38,8 +38,20 @@ def setup_mismatches(one: Results, other: Results) -> list[Mismatch]:
 
 
 def _environment(run: Run) -> dict[str, Any]:
-    facts = {name: value for name, value in run.environment.items() if name not in _INCIDENTAL}
-    return {"transport": run.transport, "role": run.role, **facts}
+    return {"transport": run.transport, "role": run.role, **_essentials(run.environment)}
+
+
+def _essentials(environment: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _essentials(value) if name == "peer" and isinstance(value, dict) else value
+        for name, value in environment.items()
+        if name not in _INCIDENTAL
+    }
+
+
+def _place(run: Run) -> str:
+    """Without its host, since shards may run on any that are alike."""
+    return f"{run.port_name} as {run.role}" if run.role else run.port_name
 
 
 def _settings(results: Results) -> dict[str, Any]:
@@ -47,7 +59,7 @@ def _settings(results: Results) -> dict[str, Any]:
         **asdict(replace(results.selection, shard=None)),
         **asdict(results.policy),
         "baseline": f"SHA-256 {results.baseline.sha256[:12]}" if results.baseline else None,
-        "ports": [run.name for run in results.runs],
+        "ports": [_place(run) for run in results.runs],
     }
 
 

@@ -51,6 +51,7 @@ def merge(parts: Sequence[Part]) -> Results:
         ],
         selection=replace(first.selection, shard=None),
         untested_ports=list(untested.values()),
+        stray_reports=[case for each in shards for case in each.stray_reports],
         teardown=reduce(combined_teardown, teardowns) if teardowns else None,
         runs=[
             replace(runs[0], cases=_interleaved([run.cases for run in runs], stretch))

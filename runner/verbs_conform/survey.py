@@ -44,6 +44,16 @@ class Device:
 
 
 @dataclass
+class Library:
+    name: str
+    path: str
+    sha256: Optional[str]
+
+    def is_among(self, names: tuple[str, ...]) -> bool:
+        return self.name in names or self.path.rpartition("/")[2] in names
+
+
+@dataclass
 class Host:
     name: str
     kernel: str
@@ -58,6 +68,9 @@ class Host:
     variables: dict[str, str] = field(default_factory=dict)
     build_ids: dict[str, str] = field(default_factory=dict)
     """Of the kernel and its RDMA modules. The machine says this, not the agent."""
+
+    libraries: Optional[list[Library]] = None
+    """Those of rdma-core, on a host that does not share the runner's files."""
 
 
 @dataclass

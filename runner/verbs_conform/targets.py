@@ -1,9 +1,11 @@
-"""Where cases run: on this host or in the lab. A target makes machines, each with one agent."""
+"""Where cases run: this host, another, or the lab. A target makes machines with one agent each."""
 
 import os
 import socket
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Optional, Protocol
 
@@ -14,8 +16,11 @@ from .agent import Agent, AgentLost, RequestRefused
 from .errors import Unavailable, UsageError
 from .interposer import Interposer
 from .local import LocalMachine
-from .options import Options
+from .options import SECOND_GUEST, Options
 from .rdma_core import loader_variables
+from .remote.machine import RemoteMachine
+from .remote.payload import Payload
+from .remote.routes import through_srun, through_ssh
 from .suite import Suite
 from .survey import Survey
 
@@ -49,33 +54,56 @@ class Machine(Protocol):
     def scenario_args(self, device: str) -> list[str]: ...
 
 
-class Target(Protocol):
-    disposable: bool
+class Target(ABC):
+    host: Optional[str] = None
+    """What the user called it, if it is another host."""
+
+    disposable = False
     """Its machines are guests: each has its own kernel and devices, and can be thrown away."""
 
-    default_devices: Optional[Sequence[str]]
+    default_devices: Optional[Sequence[str]] = None
     """The devices to test, where they are known without a survey."""
 
-    def machine(self, console_log: Path, parallel: bool = False) -> Machine: ...
-    def lanes(self, jobs: Optional[int], cases: int) -> int: ...
-
-
-class LocalTarget:
-    disposable = False
-    default_devices: Optional[Sequence[str]] = None
-
-    def __init__(self, suite: Suite, variables: Mapping[str, str]) -> None:
-        self._suite = suite
-        self._variables = variables
-
-    def machine(self, console_log: Path, parallel: bool = False) -> Machine:
-        return LocalMachine(self._suite.folder, console_log, self._variables)
+    @abstractmethod
+    def machine(
+        self, console_log: Path, parallel: bool = False, plug: Optional[lab.Plug] = None
+    ) -> Machine:
+        """`parallel` and `plug` are for guests: a second CPU, and a cable to another guest."""
 
     def lanes(self, jobs: Optional[int], cases: int) -> int:
         return jobs or 1
 
 
-class LabTarget:
+class LocalTarget(Target):
+    def __init__(self, suite: Suite, variables: Mapping[str, str]) -> None:
+        self._suite = suite
+        self._variables = variables
+
+    def machine(
+        self, console_log: Path, parallel: bool = False, plug: Optional[lab.Plug] = None
+    ) -> Machine:
+        return LocalMachine(self._suite.folder, console_log, self._variables)
+
+
+class RemoteTarget(Target):
+    host: str
+
+    def __init__(
+        self, host: str, payload: Payload, options: Options, say: Callable[[str], None]
+    ) -> None:
+        self.host = host
+        self.seconds_to_return = options.host_wait
+        self.say = say
+        self._shell = through_srun(host) if options.slurm else through_ssh(host)
+        self._payload = payload
+
+    def machine(
+        self, console_log: Path, parallel: bool = False, plug: Optional[lab.Plug] = None
+    ) -> Machine:
+        return RemoteMachine(self.host, self._shell, self._payload, console_log)
+
+
+class LabTarget(Target):
     disposable = True
 
     def __init__(
@@ -94,20 +122,49 @@ class LabTarget:
         self._suite = suite
         self._variables = variables
         self._cpus = options.lab_cpus
-        self.default_devices: Optional[Sequence[str]] = self._image.devices
+        self._guests_in_a_lane = 2 if options.peer == SECOND_GUEST else 1
+        if self._guests_in_a_lane > 1 and self._image.lacks_for_a_cable:
+            raise UsageError(
+                f"--peer lab needs a kernel with {' and '.join(self._image.lacks_for_a_cable)}"
+            )
+        self.default_devices = self._image.devices
 
-    def machine(self, console_log: Path, parallel: bool = False) -> Machine:
+    def machine(
+        self, console_log: Path, parallel: bool = False, plug: Optional[lab.Plug] = None
+    ) -> Machine:
         steering = {k: v for k, v in os.environ.items() if k.startswith(_STEERING_PREFIXES)}
         variables = {**steering, **self._variables}
         # Emulating a second CPU doubles the cost of a case.
         cpus = self._cpus or (2 if parallel else 1)
-        return lab.Guest(self._image, self._suite.folder, console_log, variables, cpus)
+        return lab.Guest(self._image, self._suite.folder, console_log, variables, cpus, plug)
 
     def lanes(self, jobs: Optional[int], cases: int) -> int:
-        return jobs or max(1, min(len(os.sched_getaffinity(0)), cases // _CASES_PER_GUEST))
+        cores = len(os.sched_getaffinity(0)) // self._guests_in_a_lane
+        return jobs or max(1, min(cores, cases // _CASES_PER_GUEST))
+
+
+def open_targets(suite: Suite, options: Options, say: Callable[[str], None]) -> list[Target]:
+    if not options.hosts:
+        return [open_target(suite, options, say)]
+    payload = Payload(suite)
+    return [RemoteTarget(host, payload, options, say) for host in options.hosts]
+
+
+def open_peer(suite: Suite, options: Options, say: Callable[[str], None]) -> Optional[Target]:
+    """The peer's own host, if it has one. What the user is testing changes only the other end."""
+    if not (options.peer and options.peer_has_its_own_host):
+        return None
+    if options.peer.host:
+        return RemoteTarget(options.peer.host, Payload(suite), options, say)
+    stock = replace(options, kernel=options.peer_kernel or options.kernel, modules=[])
+    return LabTarget(suite, {}, stock, say)
 
 
 def open_target(suite: Suite, options: Options, say: Callable[[str], None]) -> Target:
+    if len(options.hosts) > 1:
+        raise UsageError("this command takes one host: name it with --host")
+    if options.hosts:
+        return open_targets(suite, options, say)[0]
     variables = {} if options.interpose is None else Interposer(suite).variables(options.interpose)
     variables.update(loader_variables(options))
     if options.lab:
@@ -125,6 +182,15 @@ def connect(machine: Machine, timeout_scale: float) -> Agent:
         last_words = machine.console_since(0)[-2000:]
         raise Unavailable(f"the agent did not start: {error}\n{last_words}".strip()) from None
     return agent
+
+
+def survey_machine(machine: Machine, agent: Agent) -> Survey:
+    """The agent's survey, with what only its machine knows."""
+    survey = take_survey(agent)
+    survey.host.build_ids = machine.build_ids()
+    if isinstance(machine, RemoteMachine):
+        survey.host.libraries = machine.libraries
+    return survey
 
 
 def take_survey(agent: Agent) -> Survey:

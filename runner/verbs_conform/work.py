@@ -6,8 +6,15 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple, Optional
 
+from verbs_conform_reports.model import RESPONDER
+
 from .ports import PortUnderTest
 from .suite import Entry, is_parallel
+
+
+def can_cross(entry: Entry) -> bool:
+    """Whether a case puts its far end on the peer. Those in verbs/ are about one host's calls."""
+    return not entry["id"].startswith("verbs/") and "one_process" not in entry["needs"]
 
 
 class Job(NamedTuple):
@@ -17,6 +24,17 @@ class Job(NamedTuple):
     port: PortUnderTest
     entry: Entry
     variables: Mapping[str, str] = MappingProxyType({})
+    alone: bool = False
+
+    @property
+    def crosses(self) -> bool:
+        return self.port.peer is not None and can_cross(self.entry)
+
+    def ends(self) -> tuple[PortUnderTest, Optional[PortUnderTest]]:
+        """The port that runs the case's body, and that of its far end if that is another."""
+        if self.port.peer and self.port.role == RESPONDER:
+            return self.port.peer, self.port
+        return self.port, self.port.peer if self.crosses else None
 
     @property
     def is_parallel(self) -> bool:
@@ -38,8 +56,8 @@ class WorkQueue:
     def fill(self, jobs: Iterable[Job]) -> None:
         batches: dict[tuple[int, str, bool, bool], list[Job]] = {}
         # Special cases go last, so that lanes fall idle, or change guests, only once.
-        for job in sorted(jobs, key=lambda job: (self._runs_alone(job), job.is_parallel)):
-            key = (job.run, job.entry["binary"], self._runs_alone(job), job.is_parallel)
+        for job in sorted(jobs, key=lambda job: (self.runs_alone(job), job.is_parallel)):
+            key = (job.run, job.entry["binary"], self.runs_alone(job), job.is_parallel)
             batches.setdefault(key, []).append(job)
         with self._changed:
             self._waiting.extend(batches.values())
@@ -54,7 +72,7 @@ class WorkQueue:
                 return None
             batch = self._waiting.popleft()
             self._in_flight += 1
-            self._host_is_taken = self._runs_alone(batch[0])
+            self._host_is_taken = self.runs_alone(batch[0])
             return batch
 
     def release(self, batch: list[Job], done: int) -> None:
@@ -66,14 +84,21 @@ class WorkQueue:
                 self._waiting.appendleft(batch[done:])
             self._changed.notify_all()
 
+    def add_alone(self, job: Job) -> None:
+        """For a lane that holds a batch: queues a job to run last, with the host to itself."""
+        with self._changed:
+            self._waiting.append([job._replace(alone=True)])
+
     def close(self) -> None:
         with self._changed:
             self.closed = True
             self._changed.notify_all()
 
-    def _runs_alone(self, job: Job) -> bool:
+    def runs_alone(self, job: Job) -> bool:
         return self._lanes_share_a_host and (
-            "exclusive_device" in job.entry["needs"] or "disruptive" in job.entry["tags"]
+            job.alone
+            or "exclusive_device" in job.entry["needs"]
+            or "disruptive" in job.entry["tags"]
         )
 
     def _is_over(self) -> bool:
@@ -83,4 +108,4 @@ class WorkQueue:
     def _next_may_start(self) -> bool:
         if not self._waiting or self._host_is_taken:
             return False
-        return not (self._in_flight and self._runs_alone(self._waiting[0][0]))
+        return not (self._in_flight and self.runs_alone(self._waiting[0][0]))

@@ -60,7 +60,7 @@ CASE(a_request_is_bound_to_the_address_called,
 CASE(a_later_device_is_served_too,
      should("A wildcard listener also gets requests on a device that is added while it listens"),
      basis(on_all_devices, practice("servers outlive the reload of a driver")),
-     needs(connection_manager, lab), tags("disruptive"), deadline(60)) {
+     needs(connection_manager, lab, one_process), tags("disruptive"), deadline(60)) {
   const auto listener = wildcard_listener(AF_INET);
   const auto spare = lab_control({"add-spare", device_name()});
   Peer::run([](std::string& name, std::string& address) { switch_device(name, address); },

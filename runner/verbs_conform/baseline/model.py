@@ -13,6 +13,7 @@ from .source import Source
 
 FORMAT = 1
 VERSION_KEYS = ("kernel", "rdma_core")
+LIMIT_KEYS = ("part_id", *VERSION_KEYS, "role", "peer_provider", "peer_kernel")
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Section:
     provider: str
     transport: str
     limits: dict[str, list[str]] = field(default_factory=dict)
-    """For part_id, kernel and rdma_core: the values of which one must fit."""
+    """For any of LIMIT_KEYS: the values of which one must fit."""
 
     entries: dict[str, Expectation] = field(default_factory=dict)
     """By current id."""
@@ -32,7 +33,7 @@ class Section:
     def matches(self, run: Run) -> bool:
         provider = str(run.environment.get("provider")).lower()
         return (self.provider, self.transport) == (provider, run.transport) and all(
-            any(_fits(value, str(run.environment.get(key))) for value in values)
+            any(_fits(value, str(_fact(run, key))) for value in values)
             for key, values in self.limits.items()
         )
 
@@ -40,6 +41,12 @@ class Section:
         """More limits are narrower, then longer versions, then a later place in the file."""
         parts = sum(min(value.count(".") for value in values) for values in self.limits.values())
         return len(self.limits), parts, self.index
+
+
+def _fact(run: Run, key: str) -> object:
+    if key.startswith("peer_"):
+        return run.peer_environment.get(key.removeprefix("peer_"))
+    return run.role if key == "role" else run.environment.get(key)
 
 
 def _fits(wanted: str, actual: str) -> bool:

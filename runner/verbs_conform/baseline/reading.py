@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Optional
 
 from verbs_conform_reports.codec import FormatError, require_format
-from verbs_conform_reports.model import TEARDOWN_ID, Finding, Outcome
+from verbs_conform_reports.model import ROLES, TEARDOWN_ID, Finding, Outcome
 
 from ..errors import UsageError, did_you_mean
 from ..gate import Expectation, Symptom
-from .model import FORMAT, VERSION_KEYS, Baseline, Section
+from .model import FORMAT, LIMIT_KEYS, Baseline, Section
 from .source import Source
 
 _TRANSPORTS = ("infiniband", "roce", "iwarp", "other")
@@ -120,16 +120,20 @@ def _finding(value: object) -> Finding:
 
 
 def _section(index: int, value: object) -> tuple[Section, dict[str, Any]]:
-    table = _table(value, ("provider", "transport", "part_id", *VERSION_KEYS, "cases"))
+    table = _table(value, ("provider", "transport", *LIMIT_KEYS, "cases"))
     provider, transport = (_typed(table, k, str).strip().lower() for k in ("provider", "transport"))
     if transport not in _TRANSPORTS:
         raise _Mistake(f"transport must be one of {', '.join(_TRANSPORTS)}", "transport")
     section = Section(index, provider, transport)
-    for key in ("part_id", *VERSION_KEYS):
+    for key in LIMIT_KEYS:
         if key in table:
             section.limits[key] = _words(table, key, numbers_too=True)
             if not section.limits[key]:
                 raise _Mistake(f"{key} is empty; leave it out to match any", key)
+    for key in {"role", "peer_provider"} & set(section.limits):
+        section.limits[key] = [word.lower() for word in section.limits[key]]
+    if not set(section.limits.get("role", [])) <= set(ROLES):
+        raise _Mistake(f"role must be {' or '.join(ROLES)}, or a list of both", "role")
     try:
         if "part_id" in section.limits:
             section.limits["part_id"] = [str(int(part, 0)) for part in section.limits["part_id"]]

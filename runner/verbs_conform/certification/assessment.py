@@ -1,6 +1,8 @@
 """The verdict: a pure function of the results, the profile and the waivers."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Optional
 
 from verbs_conform_reports.certificate import (
     Certificate,
@@ -10,7 +12,16 @@ from verbs_conform_reports.certificate import (
     Waiver,
     WaiverUse,
 )
-from verbs_conform_reports.model import FAILURES, Case, Outcome, Results, Run, Status
+from verbs_conform_reports.model import (
+    AT_THE_PEER,
+    FAILURES,
+    WORST_FIRST,
+    Case,
+    Outcome,
+    Results,
+    Run,
+    Status,
+)
 from verbs_conform_reports.text import counted
 
 from .profiles import CaseSet, Profile
@@ -28,7 +39,7 @@ def assess(
     results: Results, profile: Profile, waivers: list[Waiver], vendor: str, product: str
 ) -> Certificate:
     """`results` is of one port, and has every case that the profile lists for its transport."""
-    (run,) = results.runs
+    run = _in_both_roles(*results.runs)
     device = (run.environment.get("vendor_id"), run.environment.get("part_id"))
     uses = [WaiverUse(each, (each.vendor_id, each.part_id) == device, []) for each in waivers]
     cases = cases_by_any_id(run)
@@ -37,6 +48,9 @@ def assess(
     verdict, why = _worst(each.standing for each in of_device), _why(of_device)
     if results.status is not Status.COMPLETE:
         verdict, why = _worst([verdict, Standing.INCOMPLETE]), f"{why}; the run did not finish"
+    if results.stray_reports:
+        verdict = _worst([verdict, Standing.INCOMPLETE])
+        why += "; the kernel reported a fault that no case explains: certify with --jobs 1"
     return Certificate(
         vendor,
         product,
@@ -52,12 +66,28 @@ def assess(
     )
 
 
+def _in_both_roles(run: Run, responder: Optional[Run] = None) -> Run:
+    """The run as requester, but for the cases that went worse with the device as responder."""
+    others = {case.id: case for case in responder.cases} if responder else {}
+
+    def worse(case: Case) -> Case:
+        other = others.get(case.id, case)
+        if other.outcome is Outcome.NOTRUN and case.outcome not in FAILURES:
+            return other
+        graver = WORST_FIRST.index(other.outcome) < WORST_FIRST.index(case.outcome)
+        return other if graver and other.outcome in FAILURES else case
+
+    return replace(run, cases=[worse(case) for case in run.cases])
+
+
 def _judge_set(case_set: CaseSet, cases: dict[str, Case], uses: list[WaiverUse]) -> SetResult:
     result = SetResult(case_set.name, case_set.title, case_set.role)
     for name in case_set.cases:
         case = cases[name]
         lacking = case.outcome is Outcome.UNSUPPORTED
-        if case.provisional or (lacking and name not in case_set.essential):
+        if lacking and case.message.startswith(AT_THE_PEER) and not case.provisional:
+            result.unjudged.append(case.id)  # The device has the feature, so it must be judged.
+        elif case.provisional or (lacking and name not in case_set.essential):
             result.inapplicable.append(case.id)
         elif case.outcome in (Outcome.PASS, Outcome.WARN):
             result.met.append(case.id)
@@ -111,7 +141,11 @@ def _conditions(results: Results, run: Run, sets: list[SetResult]) -> Iterator[s
     """What a reader must know to weigh the verdict."""
     environment = run.environment
     if run.peer:
-        yield f"Reached over a wire, with {run.peer} as the far end."
+        fact = run.peer_environment.get
+        yield (
+            f"Reached over a wire, as requester and as responder. The other end was {run.peer} "
+            f"({fact('provider')}, firmware {fact('firmware')}, Linux {fact('kernel')})."
+        )
     else:
         yield "Reached in loopback: both ends were on one port, so no wire was tested."
     if environment.get("kernel_log"):

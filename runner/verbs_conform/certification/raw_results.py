@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from verbs_conform_reports.codec import FormatError
-from verbs_conform_reports.model import Outcome, Results, Run
+from verbs_conform_reports.model import ROLES, Outcome, Results, Run
 
 from ..journal import JOURNAL_FILE, read_journal
 from .assessment import cases_by_any_id
@@ -24,21 +24,35 @@ def results_from(journal: bytes, profile: Profile) -> Results:
             kinds = Counter(record["record"] for record in records)
         except (FormatError, ValueError, KeyError, TypeError, RecursionError) as error:
             raise Rejected(f"its journal is damaged: {error}") from None
-    if len(results.runs) != 1:
-        raise Rejected(f"its journal is of {len(results.runs)} ports, not one")
-    run = results.runs[0]
-    if run.interposed:
+    _require_one_port(results.runs)
+    for run in (each for each in results.runs if each.interposed):
         raise Rejected(f"the interposer ({run.interposed}) was loaded, so it is not of the device")
     if results.baseline or kinds["resume"]:
         raise Rejected("the run had a baseline, or was resumed")
-    _require_each_case_once(run, profile)
-    if kinds["end"] != sum(len(case.attempts) for case in run.cases):
+    _require_each_case_once(results.runs[0], profile)
+    for responder in results.runs[1:]:
+        _require_part_of(responder, results.runs[0])
+    cases = [case for run in results.runs for case in run.cases]
+    if kinds["end"] != sum(len(case.attempts) for case in cases):
         raise Rejected("its journal has results that cannot be read, or that are of no listed case")
     if any(each["record"] == "finish" and each.get("status") == "complete" for each in records):
-        _reject("are missing from a finished run", [c.id for c in run.cases if not c.attempts])
-    edited = [case.id for case in run.cases if case.outcome is Outcome.PASS and case.failed_checks]
+        _reject("are missing from a finished run", [c.id for c in cases if not c.attempts])
+    edited = [case.id for case in cases if case.outcome is Outcome.PASS and case.failed_checks]
     _reject("pass, although a check failed", edited)
     return results
+
+
+def _require_one_port(runs: list[Run]) -> None:
+    if (ports := len({(run.host, run.port_name, run.peer) for run in runs})) != 1:
+        raise Rejected(f"its journal is of {ports} ports, not one")
+    if tuple(run.role for run in runs) != (ROLES if runs[0].peer else (None,)):
+        raise Rejected("its journal is not of one run in loopback, or of one in each role")
+
+
+def _require_part_of(responder: Run, requester: Run) -> None:
+    listed = {case.id for case in requester.cases}
+    _reject("are not in the profile", [c.id for c in responder.cases if c.id not in listed])
+    _reject("are duplicated", [case.id for case in responder.cases if len(case.attempts) > 1])
 
 
 def _require_each_case_once(run: Run, profile: Profile) -> None:

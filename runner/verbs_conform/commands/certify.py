@@ -11,7 +11,7 @@ from verbs_conform_reports.certificate_views import print_certificate
 from verbs_conform_reports.codec import encode
 from verbs_conform_reports.conclusion import ExitCode
 from verbs_conform_reports.console import open_console
-from verbs_conform_reports.model import INTERPOSE_VARIABLE, Results
+from verbs_conform_reports.model import INTERPOSE_VARIABLE, RESPONDER, Results
 
 from .. import options
 from ..campaign import Campaign
@@ -25,13 +25,16 @@ from ..errors import UsageError
 from ..folders import write_files
 from ..journal import JOURNAL_FILE
 from ..options import Options
-from ..ports import PortUnderTest, choose_ports
+from ..ports import PortUnderTest
 from ..progress import Display, TerminalDisplay
+from ..sites import Sites
 from ..suite import Suite, current_ids
-from ..targets import open_target, survey_once
 
 # The flags of a run that can neither leave a case out, nor repeat it, nor soften it.
-_RUN_FLAGS = "--lab --kernel --rdma-core --device --gid-index --address --jobs --timeout-scale"
+_RUN_FLAGS = (
+    "--lab --kernel --rdma-core --device --gid-index --address --jobs --timeout-scale "
+    "--host --slurm --host-wait --peer --peer-kernel --peer-gid-index --peer-address"
+)
 _EXIT_CODES = {Standing.NOT_CONFORMANT: ExitCode.RED, Standing.INCOMPLETE: ExitCode.INCOMPLETE}
 
 
@@ -53,8 +56,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         if flag in _RUN_FLAGS.split():
             add(flag, **rest)
 
-    for add_flags in (options.add_lab_flags, options.add_port_flags, options.add_execution_flags):
-        add_flags(add_if_allowed)
+    options.add_lab_flags(add_if_allowed)
+    options.add_port_flags(add_if_allowed)
+    options.add_host_flags(add_if_allowed)
+    options.add_peer_flags(add_if_allowed)
+    options.add_execution_flags(add_if_allowed)
 
 
 def main(flags: Namespace) -> int:
@@ -111,11 +117,11 @@ def _folder_beside(path: Path) -> Path:
 
 
 def _the_port(suite: Suite, chosen: Options, display: Display) -> PortUnderTest:
-    target = open_target(suite, chosen, display.say)
-    survey = survey_once(target, chosen.timeout_scale)
-    if INTERPOSE_VARIABLE in survey.host.variables:
+    if len(chosen.hosts) > 1:
+        raise UsageError("a certificate is for one port: give --host once")
+    ports = [each for each in Sites(suite, chosen, display.say).look() if each.role != RESPONDER]
+    if INTERPOSE_VARIABLE in ports[0].host.variables:
         raise UsageError(f"{INTERPOSE_VARIABLE} is set: a distorted provider cannot be certified")
-    ports, _ = choose_ports(survey, chosen, target.default_devices)
     if len(ports) > 1:
         names = ", ".join(str(port.name) for port in ports)
         raise UsageError(f"a certificate is for one port: give --device one of {names}")
@@ -127,14 +133,15 @@ def _run(profile: Profile, port: PortUnderTest, ids: dict[str, str], display: Di
     if not listed:
         raise UsageError(f"profile {profile.name} has no core for {port.port.transport}")
     campaign = Campaign(port.options, display)
-    entries = {entry["id"]: entry for _, entry in campaign.candidates()}
+    candidates = campaign.candidates()
+    entries = {entry["id"] for _, entry in candidates}
     if absent := [name for name in listed if ids.get(name) not in entries]:
         raise UsageError(
             f"this build lacks cases of profile {profile.name}, or runs them only on request: "
             + some_of(absent)
         )
     wanted = {ids[name] for name in listed}
-    jobs = [(port.name, entry) for name, entry in entries.items() if name in wanted]
+    jobs = [(run, e) for run, e in candidates if run.port == port.name and e["id"] in wanted]
     campaign.execute(jobs, lambda port, case: None)
 
 

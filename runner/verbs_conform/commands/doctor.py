@@ -7,7 +7,7 @@ from verbs_conform_reports.conclusion import ExitCode
 from verbs_conform_reports.text import counted, one_line
 
 from ..obstacles import NO_DEVICE, Obstacle, device_obstacle, host_obstacles, port_obstacles
-from ..options import Options, add_lab_flags
+from ..options import Options, add_host_flags, add_lab_flags
 from ..suite import Suite
 from ..survey import Device, Host, Port
 from ..targets import open_target, survey_once
@@ -17,9 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = (
         "exit codes:\n  0   some port can be tested\n"
         "  1   there are devices, but no port can be tested\n"
-        "  69  there is no RDMA device at all, or the lab did not boot"
+        "  69  there is no RDMA device at all, the host is unreachable, or the lab did not boot"
     )
     add_lab_flags(parser.add_argument)
+    add_host_flags(parser.add_argument)
 
 
 def main(flags: Namespace) -> int:

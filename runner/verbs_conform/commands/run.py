@@ -19,6 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     devices = parser.add_argument_group("devices").add_argument
     options.add_lab_flags(devices)
     options.add_port_flags(devices)
+    hosts = parser.add_argument_group("other hosts").add_argument
+    options.add_host_flags(hosts)
+    options.add_peer_flags(hosts)
     options.add_execution_flags(parser.add_argument_group("execution").add_argument)
     results = parser.add_argument_group("results").add_argument
     options.add_result_flags(results)

@@ -1,5 +1,6 @@
 """The lab: real rxe and siw drivers in a QEMU guest. See docs/lab.md."""
 
+from .cable import Plug, cable
 from .errors import LabError, UnusableBuild
 from .guest import Guest
 from .host_tools import missing_tools
@@ -13,7 +14,9 @@ __all__ = [
     "Guest",
     "Image",
     "LabError",
+    "Plug",
     "UnusableBuild",
+    "cable",
     "missing_tools",
     "prepare",
 ]

@@ -13,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from .build_ids import KERNEL, build_id
+from .cable import Plug
 from .errors import LabError, last_lines
 from .image import Image
 from .qemu import Qemu, kvm_usable, machine_command
@@ -54,12 +55,14 @@ class Guest:
         console_log: Path,
         environment: Mapping[str, str] = {},
         cpus: int = 1,
+        plug: Plug | None = None,
     ) -> None:
         self._image = image
         self._suite_dir = suite_dir.resolve()
         self._console_log = console_log
         self._environment = dict(environment)
         self._cpus = cpus
+        self._plug = plug
         self._qemu: Qemu | None = None
         self._build_ids: dict[str, str] = {}
         self._console_start = 0
@@ -143,11 +146,12 @@ class Guest:
 
     def _bring_up(self) -> Qemu:
         """Return a machine whose init waits for the launch message."""
+        end = self._plug.end if self._plug else None
         if kvm_usable():
             with suppress(LabError):
-                return self._boot(machine_command(self._image, "kvm"), _KVM_BOOT_DEADLINE)
+                return self._boot(machine_command(self._image, "kvm", end), _KVM_BOOT_DEADLINE)
 
-        command = machine_command(self._image, "tcg")
+        command = machine_command(self._image, "tcg", end)
         snapshot = Snapshot(self._image.kernel.parent, command)
         if snapshot.file.exists():
             try:
@@ -173,7 +177,7 @@ class Guest:
         with self._stop_lock:
             if self._stopped:
                 raise LabError("The lab was stopped while it started.")
-            self._qemu = Qemu(command, self._console_log, state)
+            self._qemu = Qemu(command, self._console_log, state, self._plug)
             return self._qemu
 
     def _close(self) -> None:

@@ -13,6 +13,7 @@ from .errors import LabError, UnusableBuild
 from .host_tools import lacking, missing_tools
 from .initramfs import build_initramfs, initramfs_key
 from .kernel_build import DRIVERS, build_kernel
+from .kernel_config import missing_for_a_cable
 from .kernel_tree import KernelTree, find_kernel
 from .kernels import KERNELS, SOURCES
 from .module_file import read_module
@@ -21,7 +22,7 @@ from .own_kernel import check_config, own_kernel
 DEVICES = tuple(DRIVERS.values())
 
 # Raise this when build_kernel's output changes, so that older caches are not used.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Image:
     devices: tuple[str, ...]
     replaced: Mapping[str, str] = field(default_factory=dict)
     """The build id of each module that the user gave."""
+
+    lacks_for_a_cable: tuple[str, ...] = ()
 
 
 def prepare(kernel: str, progress: Callable[[str], None], modules: Sequence[Path] = ()) -> Image:
@@ -56,6 +59,7 @@ def prepare(kernel: str, progress: Callable[[str], None], modules: Sequence[Path
 
 def _prepare(kernel: str, module_files: Sequence[Path], progress: Callable[[str], None]) -> Image:
     replacements = [read_module(file) for file in module_files]
+    lacks_for_a_cable: tuple[str, ...] = ()
     if kernel in SOURCES:
         folder = _debian_kernel(kernel, progress)
         remedy = f"as it did not build. To try again, delete {folder}"
@@ -68,6 +72,8 @@ def _prepare(kernel: str, module_files: Sequence[Path], progress: Callable[[str]
         check_config(tree, progress)
         folder = own_kernel(tree, replacements, progress)
         remedy = "as this kernel lacks its driver"
+        if tree.config:
+            lacks_for_a_cable = missing_for_a_cable(tree.config.read_text(errors="replace"))
 
     initramfs = cached(
         folder / f"initramfs-{initramfs_key()}",
@@ -82,7 +88,7 @@ def _prepare(kernel: str, module_files: Sequence[Path], progress: Callable[[str]
             progress(f"Leaving {device} out, {remedy}")
     release = (folder / "release").read_text()
     replaced = {module.name: module.build_id for module in replacements}
-    return Image(release, folder / "kernel", initramfs, tuple(devices), replaced)
+    return Image(release, folder / "kernel", initramfs, tuple(devices), replaced, lacks_for_a_cable)
 
 
 def _debian_kernel(kernel: str, progress: Callable[[str], None]) -> Path:

@@ -22,6 +22,7 @@ MODULE_GROUPS = {
         *("ib_uverbs", "rdma_ucm", "rdma_rxe", "siw"),
     ),
     "spare": ("bonding",),
+    "cable": ("virtio_net", "bridge"),
 }
 
 

@@ -31,3 +31,7 @@ def missing_extras(config: str) -> list[str]:
     """The options that are off, and that the lab can do without."""
     extras = enabled_options(FRAGMENT.read_text().partition(_OPTIONAL)[2])
     return sorted(extras - enabled_options(config) - {_ONLY_A_MEANS})
+
+
+def missing_for_a_cable(config: str) -> tuple[str, ...]:
+    return tuple(sorted({"CONFIG_VIRTIO_NET", "CONFIG_BRIDGE"} - enabled_options(config)))

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from .cable import Plug
 from .host_tools import tool
 from .image import Image
 from .tethered import start_tethered
@@ -52,14 +53,19 @@ def kvm_usable() -> bool:
     )
 
 
-def machine_command(image: Image, accelerator: str) -> list[str]:
-    """The console is standard output. The caller adds a chardev for each of CHANNELS."""
+def machine_command(image: Image, accelerator: str, end: int | None = None) -> list[str]:
+    """The console is standard output. `end` is the guest's end of a cable, if it has one."""
+    arguments, card = list(_KERNEL_ARGUMENTS), []
+    if end:
+        arguments.append(f"lab_end={end}")  # The kernel passes it to init as a variable.
+        card = ["-device", f"virtio-net-pci,netdev=wire,mac=02:00:00:00:02:0{end},romfile="]
     return [
         tool("qemu-system-x86_64"),
         *("-accel", accelerator, "-cpu", _CPU[accelerator], "-smp", "2", "-m", "1024"),
         *("-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"),
         *("-kernel", str(image.kernel), "-initrd", str(image.initramfs)),
-        *("-append", " ".join(_KERNEL_ARGUMENTS)),
+        *("-append", " ".join(arguments)),
+        *card,
         *("-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),
         *("-fsdev", "local,id=host,path=/,security_model=none,readonly=on,multidevs=remap"),
         *("-device", "virtio-9p-pci,fsdev=host,mount_tag=host"),
@@ -73,7 +79,13 @@ def machine_command(image: Image, accelerator: str) -> list[str]:
 class Qemu:
     """A QEMU process, with a socket to each of its virtio ports and to its monitor."""
 
-    def __init__(self, command: Sequence[str], console_log: Path, state: Path | None) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        console_log: Path,
+        state: Path | None,
+        plug: Plug | None = None,
+    ) -> None:
         """Boot the machine, or resume it from a saved `state`."""
         self.sockets: dict[str, socket.socket] = {}
         arguments = list(command)
@@ -83,6 +95,9 @@ class Qemu:
                 self.sockets[name], far_end = socket.socketpair()
                 inherited.append(ours_until_started.enter_context(far_end).fileno())
                 arguments += ["-chardev", f"socket,id={name},fd={inherited[-1]}"]
+            if plug:
+                inherited.append(plug.wire.fileno())
+                arguments += ["-netdev", f"socket,id=wire,fd={inherited[-1]}"]
             if state:
                 inherited.append(ours_until_started.enter_context(state.open("rb")).fileno())
                 arguments += ["-incoming", f"fd:{inherited[-1]}"]

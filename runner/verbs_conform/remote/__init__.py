@@ -1,0 +1,1 @@
+"""Agents on other hosts. See docs/hosts.md."""

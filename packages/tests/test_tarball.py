@@ -96,4 +96,9 @@ def test_its_programs_run_on_a_real_glibc_2_34(folder, python):
         found = dict(line.split()[:3:2] for line in loaded.stdout.splitlines() if "=>" in line)
         from_host = {name for name, path in found.items() if not path.startswith(str(suite))}
         assert all(name.startswith(("libibverbs", "librdmacm", "libnl-")) for name in from_host)
+
+    # That glibc is built for x86-64-v2, so the guest's CPU must show what the lab hides from Linux.
+    machine = installed.prefix / "share/verbs-conform/python/verbs_conform/lab/qemu.py"
+    changes = '_CPU["tcg"] += ",cx16=on"\n_KERNEL_ARGUMENTS += ("clearcpuid=cx16",)\n'
+    machine.write_text(machine.read_text() + changes)
     assert installed.passes_in_the_lab() == {"rxe0", "siw0"}

@@ -17,6 +17,7 @@ set(CONFORM_CASES "" CACHE STRING "Build only the sources under cases/ that matc
 
 include(cmake/Dependencies.cmake)
 include(cmake/Toolchain.cmake)
+include(cmake/Loadable.cmake)
 include(cmake/Suite.cmake)
 include(CTest)
 
@@ -29,6 +30,7 @@ configure_file(cmake/verbs-conform.in bin/verbs-conform @ONLY
 include(cmake/Install.cmake)
 
 if(BUILD_TESTING)
+  add_subdirectory(ci/benchmarks)
   add_subdirectory(ci/interposer)
   include(cmake/Tests.cmake)
 endif()

@@ -11,15 +11,16 @@ function(conform_add_suite)
                         CATALOGUE ${arg_OUTPUT}/catalogue.json MATCHING "${arg_MATCHING}")
   foreach(target IN LISTS targets)
     target_link_libraries(${target} PRIVATE conform)
-    target_compile_options(${target} PRIVATE -O0)
+    conform_compile_as_scenario(${target})
     target_precompile_headers(${target} REUSE_FROM conform_header)
+    conform_make_loadable(${target})
   endforeach()
 
   add_custom_target(${arg_NAME}_suite ALL
                     COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
                             -DVERSION=${PROJECT_VERSION} -DOUTPUT=${arg_OUTPUT}/suite.json
                             -P ${PROJECT_SOURCE_DIR}/cmake/StampSuite.cmake
-                    DEPENDS ${arg_OUTPUT}/catalogue.json agent)
+                    DEPENDS ${arg_OUTPUT}/catalogue.json agent conform_header)
   if(NOT arg_OUTPUT STREQUAL SUITE_DIR)
     file(RELATIVE_PATH agent ${arg_OUTPUT} ${SUITE_DIR}/agent)
     file(CREATE_LINK ${agent} ${arg_OUTPUT}/agent SYMBOLIC)

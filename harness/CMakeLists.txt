@@ -1,8 +1,10 @@
-# The precompiled header that all scenarios share. Their flags must match its own.
+# A scenario with no cases. It makes the precompiled header, and serves as the fork server.
 file(CONFIGURE OUTPUT header.cc CONTENT "")
 add_executable(conform_header ${CMAKE_CURRENT_BINARY_DIR}/header.cc)
 target_link_libraries(conform_header PRIVATE conform)
-target_compile_options(conform_header PRIVATE -O0)
+conform_compile_as_scenario(conform_header)
+set_target_properties(conform_header PROPERTIES OUTPUT_NAME fork-server
+                                                RUNTIME_OUTPUT_DIRECTORY ${SUITE_DIR})
 target_precompile_headers(conform_header PRIVATE include/conform/conform.h)
 
 file(GLOB port_sources CONFIGURE_DEPENDS src/port/*.cc)

@@ -2,8 +2,7 @@
 
 import subprocess
 
-from verbs_conform.lab.archive import Archive
-from verbs_conform.lab.cache import cache_folder, cached
+from verbs_conform.lab.archive import debian_files
 
 PACKAGES = {
     "sshd": ("openssh-server", "libwrap0", "libnsl2", "libtirpc3"),
@@ -12,12 +11,7 @@ PACKAGES = {
 
 
 def unpacked(name):
-    def fetch(destination, scratch):
-        archive = Archive(scratch / "apt", ("bookworm", "bookworm-security"))
-        archive.update()
-        archive.unpack([archive.package(each) for each in PACKAGES[name]], destination)
-
-    return cached(cache_folder() / f"server-{name}", fetch, print)
+    return debian_files(f"server-{name}", PACKAGES[name])
 
 
 def library_path(root):

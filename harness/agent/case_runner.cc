@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 #include "line_splitter.h"
 #include "records.h"
@@ -17,6 +18,16 @@ using Kind = detail::ServerNotice::Kind;
 constexpr int kServerSocket = 3;
 constexpr Seconds kLeastTimeToStart{10};
 constexpr Seconds kTimeForBacktrace{2};
+// Most cases end within this. Their pipes hold what they write, so it need not wake the agent.
+constexpr Seconds kTimeUndisturbed{0.2};
+constexpr size_t kPipes = 2;
+
+const std::string& fork_server() {
+  std::error_code ignored;
+  static const std::string path =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("fork-server");
+  return path;
+}
 
 // If this fails the server is dead, which the wait for its notice finds out.
 void send_order(const Descriptor& socket, const std::string& packet, const Descriptor& link) {
@@ -73,12 +84,14 @@ CaseResult CaseRunner::run(const std::vector<std::string>& command, const std::s
     result.message = mishap->message;
     result.signal = mishap->signal;
   }
+  if (result.outcome == "error") stop();  // Its list of devices may be out of date.
   return result;
 }
 
 void CaseRunner::stop() {
   supervisor_.kill_all();
   command_.clear();
+  through_fork_server_ = false;
 }
 
 void CaseRunner::spawn(const std::vector<std::string>& command) {
@@ -100,10 +113,35 @@ void CaseRunner::spawn(const std::vector<std::string>& command) {
   command_ = command;
 }
 
+// False if the scenario has to be started as a program, which also tells what is wrong with it.
+bool CaseRunner::load(const std::vector<std::string>& command, Inlets inlets, Seconds limit) {
+  const std::string mark(1, detail::kScenarioMark);
+  const bool same_flags =
+      through_fork_server_ && !supervisor_.child_status() &&
+      std::equal(command.begin() + 1, command.end(), command_.begin() + 1, command_.end());
+  const Inlets notices = inlets.subspan(kPipes);
+  if (same_flags) {
+    send_order(socket_, mark, Descriptor());
+  } else {
+    stop();
+    if (access(fork_server().c_str(), X_OK) != 0) return false;
+    std::vector<std::string> server = command;
+    server.front() = fork_server();
+    spawn(server);
+    if (!await_notice(notices, limit) || !notice_) return false;
+  }
+  send_order(socket_, mark + command.front(), Descriptor());
+  if (!await_notice(notices, limit) || !notice_) return false;
+  command_ = command;
+  through_fork_server_ = true;
+  return true;
+}
+
 std::optional<CaseRunner::Mishap> CaseRunner::start(const std::vector<std::string>& command,
                                                     Inlets inlets, Seconds deadline) {
-  stop();
   try {
+    if (load(command, inlets, kLeastTimeToStart / 2)) return std::nullopt;
+    stop();
     spawn(command);
   } catch (const std::system_error& error) {
     return Mishap{"error", error.what(), {}};
@@ -120,7 +158,9 @@ std::optional<CaseRunner::Mishap> CaseRunner::start(const std::vector<std::strin
 }
 
 std::optional<CaseRunner::Mishap> CaseRunner::execute(Inlets inlets, Seconds deadline) {
-  const bool in_time = await_notice(inlets, deadline);
+  const Seconds undisturbed = std::min(kTimeUndisturbed, deadline);
+  const bool in_time = await_notice(inlets.subspan(kPipes), undisturbed) ||
+                       await_notice(inlets, deadline - undisturbed);
   if (!in_time) {
     supervisor_.signal_child(detail::kDeadlineSignal);
     await_notice(inlets, kTimeForBacktrace);

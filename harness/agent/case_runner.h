@@ -1,4 +1,5 @@
-// Runs cases through a scenario binary, which it keeps alive from one case to the next.
+// Runs cases through a scenario binary, which it keeps alive from one case to the next. The fork
+// server loads it where it can, which is much quicker than starting it.
 #pragma once
 
 #include <optional>
@@ -37,6 +38,7 @@ class CaseRunner {
   };
 
   void spawn(const std::vector<std::string>& command);
+  bool load(const std::vector<std::string>& command, Inlets inlets, Seconds limit);
   std::optional<Mishap> start(const std::vector<std::string>& command, Inlets inlets,
                               Seconds deadline);
   std::optional<Mishap> execute(Inlets inlets, Seconds deadline);
@@ -44,6 +46,7 @@ class CaseRunner {
 
   Supervisor& supervisor_;
   std::vector<std::string> command_;  // Empty when no binary is running.
+  bool through_fork_server_ = false;
   Descriptor socket_;
   Descriptor output_;
   Descriptor records_;

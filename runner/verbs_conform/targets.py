@@ -25,7 +25,7 @@ from .suite import Suite
 from .survey import Survey
 
 # Booting another guest pays only when there is this much work for it.
-_CASES_PER_GUEST = 150
+_CASES_PER_GUEST = 50
 _STEERING_PREFIXES = (
     "RDMAV_",
     "RDMA_",

@@ -55,8 +55,9 @@ class WorkQueue:
 
     def fill(self, jobs: Iterable[Job]) -> None:
         batches: dict[tuple[int, str, bool, bool], list[Job]] = {}
-        # Special cases go last, so that lanes fall idle, or change guests, only once.
-        for job in sorted(jobs, key=lambda job: (self.runs_alone(job), job.is_parallel)):
+        # Special cases go last, so that lanes fall idle, or change guests, only once. A port's
+        # cases stay together, so that an agent keeps one fork server.
+        for job in sorted(jobs, key=lambda job: (self.runs_alone(job), job.is_parallel, job.run)):
             key = (job.run, job.entry["binary"], self.runs_alone(job), job.is_parallel)
             batches.setdefault(key, []).append(job)
         with self._changed:

@@ -1,7 +1,6 @@
 // The port loses its link, as when a cable is pulled.
 #include "../load/traffic.h"
 #include "conform/conform.h"
-#include "conform/second_guest.h"
 #include "impairments.h"
 
 using namespace conform;

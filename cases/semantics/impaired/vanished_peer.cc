@@ -1,6 +1,5 @@
 // The peer's host loses power, so not even its kernel says goodbye.
 #include "conform/conform.h"
-#include "conform/second_guest.h"
 #include "impairments.h"
 
 using namespace conform;

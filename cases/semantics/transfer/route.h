@@ -120,7 +120,11 @@ class Route {
 };
 
 inline void require_message_size(size_t length) {
-  if (device().port.max_msg_sz < length) unsupported("the port's largest message is too small");
+  const auto require_here = [](size_t bytes) {
+    if (device().port.max_msg_sz < bytes) unsupported("the port's largest message is too small");
+  };
+  require_here(length);
+  Peer::run(require_here, length);
 }
 
 // A buffer of `room` bytes that begins with `front` and is zero after it.

@@ -64,7 +64,7 @@ CASE(every_list_length,
      basis(scatters,
            man("ibv_create_qp.3", "max_recv_sge is the most entries that a receive may have")),
      each(through_srq)) {
-  const ibv_device_attr& limits = device().attr;
+  const ibv_device_attr limits = Peer::run([] { return device().attr; });
   const uint32_t most =
       long_list(*through_srq ? std::min(limits.max_sge, limits.max_srq_sge) : limits.max_sge);
   const size_t room = Pieces::growing(most).room();

@@ -35,4 +35,5 @@
 #include "conform/peer.h"
 #include "conform/process.h"
 #include "conform/queue_pair.h"
+#include "conform/second_guest.h"
 #include "conform/verdict.h"

@@ -1,4 +1,4 @@
-// What a case can do when the far end is in a second guest of the lab. Not part of conform.h.
+// What a case can do when the far end is in a second guest of the lab.
 #pragma once
 
 #include "conform/needs.h"

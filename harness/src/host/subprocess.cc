@@ -57,7 +57,7 @@ void replace_process(const Command& command) {
 }
 
 Command own_command(const Command& more) {
-  Command command{"/proc/self/exe"};
+  Command command{settings().program};
   command.insert(command.end(), settings().run_flags.begin(), settings().run_flags.end());
   command.insert(command.end(), more.begin(), more.end());
   return command;

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "conform/verdict.h"
+#include "far/link.h"
 #include "scenario/settings.h"
 
 namespace conform {
@@ -18,7 +19,10 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // A longer step means that the host was busy with something else.
-constexpr Clock::duration longest_counted_step = 20ms;
+Clock::duration longest_counted_step() {
+  // A look at another host can rightly take as long as a round trip through the runner.
+  return detail::far_end_is_on_another_host() ? 200ms : 20ms;
+}
 
 template <class Pause>
 bool repeat_until(const std::function<bool()>& done, Duration limit, Pause pause) {
@@ -27,7 +31,7 @@ bool repeat_until(const std::function<bool()>& done, Duration limit, Pause pause
     if (left <= 0ms) return false;
     pause();
     const auto now = Clock::now();
-    left -= std::min(now - last, longest_counted_step);
+    left -= std::min(now - last, longest_counted_step());
     last = now;
   }
   return true;

@@ -1,5 +1,7 @@
 // The entry point of every scenario binary.
+#include <dlfcn.h>
 #include <rdma/rdma_cma.h>
+#include <sys/prctl.h>
 
 #include <cstdio>
 #include <map>
@@ -83,6 +85,25 @@ int serve_cases(int socket_fd) {
   });
 }
 
+int load_and_serve(const std::string& scenario, int socket_fd) {
+  // Binding now spares every case that work, but an older rdma-core may lack a function.
+  if (!dlopen(scenario.c_str(), RTLD_NOW) && !dlopen(scenario.c_str(), RTLD_LAZY)) {
+    return EXIT_FAILURE;
+  }
+  if (declarations().empty()) return EXIT_FAILURE;
+  settings().program = scenario;
+  // The kernel's reports name the process.
+  prctl(PR_SET_NAME, scenario.substr(scenario.rfind('/') + 1).c_str());
+  share_capabilities_with_children();
+  return serve_cases(socket_fd);
+}
+
+int be_fork_server(int socket_fd) {
+  ending_of([] { listed_device(); });
+  return serve_scenarios(socket_fd,
+                         [=](const std::string& path) { return load_and_serve(path, socket_fd); });
+}
+
 int run(int argc, char** argv) {
   try {
     settings() = parse_settings({argv + 1, argv + argc});
@@ -100,6 +121,7 @@ int run(int argc, char** argv) {
       return wrong_usage;
     }
   }
+  if (given.serve_fd && declarations().empty()) return be_fork_server(*given.serve_fd);
   share_capabilities_with_children();
   if (given.serve_fd) return serve_cases(*given.serve_fd);
   if (!given.record_fd) return run_standalone(argc, argv);

@@ -29,14 +29,14 @@ struct Order {
   int link = -1;
 };
 
-volatile sig_atomic_t running_case = 0;
+volatile sig_atomic_t running_child = 0;
 
 void forward_deadline(int number) {
-  if (running_case != 0) kill(running_case, number);
+  if (running_child != 0) kill(running_child, number);
 }
 
 void die_with_the_case(int /*number*/) {
-  if (running_case != 0) kill(-running_case, SIGKILL);
+  if (running_child != 0) kill(-running_child, SIGKILL);
   _exit(EXIT_FAILURE);
 }
 
@@ -79,7 +79,7 @@ ServerNotice await_case(pid_t pid) {
   siginfo_t ignored{};
   TEMP_FAILURE_RETRY(waitid(P_PID, pid, &ignored, WEXITED | WNOWAIT));
   kill(-pid, SIGKILL);
-  running_case = 0;
+  running_child = 0;
 
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
@@ -98,7 +98,7 @@ ServerNotice run_case(const Order& order, int record_fd, const RunInChild& run_i
   if (pid == 0) become_case(order, record_fd, run_in_child);
   if (order.link >= 0) close(order.link);
   if (pid < 0) return {Kind::fork_failed, error};
-  running_case = pid;
+  running_child = pid;
   return await_case(pid);
 }
 
@@ -127,12 +127,34 @@ int serve(int socket_fd, const RunInChild& run_in_child) {
   while (TEMP_FAILURE_RETRY(send(socket_fd, &notice, sizeof notice, MSG_NOSIGNAL)) > 0) {
     Order order;
     const ssize_t size = receive(socket_fd, order);
-    if (size == 0) return EXIT_SUCCESS;
+    if (size == 0 || order.packet.starts_with(kScenarioMark)) return EXIT_SUCCESS;
     if (size < 0) break;
     notice = run_case(order, record_fd_beside(socket_fd), run_in_child);
   }
   std::perror("--serve: cannot talk to the agent");
   return EXIT_FAILURE;
+}
+
+int serve_scenarios(int socket_fd, const std::function<int(const std::string&)>& serve_scenario) {
+  become_server();
+  const ServerNotice ready;
+  if (send(socket_fd, &ready, sizeof ready, MSG_NOSIGNAL) <= 0) return EXIT_FAILURE;
+  for (Order order; receive(socket_fd, order) > 0;) {
+    const pid_t pid = fork();
+    if (pid < 0) return EXIT_FAILURE;
+    if (pid == 0) _exit(serve_scenario(order.packet.substr(1)));
+    running_child = pid;
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    running_child = 0;
+    // The agent watches only this process, so it ends as its child did.
+    if (WIFSIGNALED(status)) {
+      std::signal(WTERMSIG(status), SIG_DFL);
+      std::raise(WTERMSIG(status));
+    }
+    if (status != 0) return WEXITSTATUS(status);
+  }
+  return EXIT_SUCCESS;
 }
 
 }  // namespace conform::detail

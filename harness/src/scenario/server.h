@@ -12,4 +12,7 @@ namespace conform::detail {
 int serve(int socket_fd,
           const std::function<int(const std::string& case_id, int record_fd)>& run_in_child);
 
+// The fork server's service: a child for each scenario, which calls `serve_scenario` with its path.
+int serve_scenarios(int socket_fd, const std::function<int(const std::string&)>& serve_scenario);
+
 }  // namespace conform::detail

@@ -3,6 +3,9 @@
 // The agent sends one packet for each case: its id, and any variables as NUL and NAME=VALUE. If
 // the case spans two hosts, its socket to the other one comes with the packet. The server sends one
 // notice when it is ready, and one for each case.
+//
+// The fork server has no cases of its own. For a packet of kScenarioMark and a path, it forks a
+// server that loads that scenario. The mark alone ends that server.
 #pragma once
 
 #include <csignal>
@@ -11,6 +14,7 @@
 namespace conform::detail {
 
 constexpr size_t kMaxCaseIdBytes = 4096;
+constexpr char kScenarioMark = '\1';
 
 // Sent to the server at a case's deadline. The case answers with its backtrace and dies.
 constexpr int kDeadlineSignal = SIGQUIT;

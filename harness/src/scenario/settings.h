@@ -28,6 +28,7 @@ struct Settings {
   std::string multicast_group;
   std::string lab_control;
 
+  std::string program = "/proc/self/exe";
   bool help = false;
   bool list_json = false;
   std::optional<int> serve_fd;

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .cache import cache_folder, cached
 from .errors import LabError
 from .host_tools import DEBIAN_KEYRING, run_tool
+from .kernels import BOOKWORM
 
 _DEBIAN_SUITE = re.compile(
     r"(bullseye|bookworm|trixie|forky|sid|testing|(old|un)*stable)(-security)?"
@@ -136,3 +138,14 @@ class Archive:
         configuration = f"--config-file={self._folder / 'apt.conf'}"
         output = run_tool(program, configuration, *options, *arguments, cwd=self._folder / "debs")
         return output.decode(errors="replace")
+
+
+def debian_files(name: str, packages: Sequence[str]) -> Path:
+    """A folder of the cache with these packages of Debian 12 unpacked in it, and not installed."""
+
+    def fetch(destination: Path, scratch: Path) -> None:
+        archive = Archive(scratch / "apt", BOOKWORM)
+        archive.update()
+        archive.unpack([archive.package(each) for each in packages], destination)
+
+    return cached(cache_folder() / name, fetch, print)

@@ -13,11 +13,11 @@ class KernelSource:
     foreign_toolchain: bool = False
 
 
-_BOOKWORM = ("bookworm", "bookworm-security")
+BOOKWORM = ("bookworm", "bookworm-security")
 
 SOURCES = {
-    "6.1": KernelSource(_BOOKWORM, "linux-image-amd64"),
-    "6.12": KernelSource(_BOOKWORM, "linux-image-6.12-amd64"),
+    "6.1": KernelSource(BOOKWORM, "linux-image-amd64"),
+    "6.12": KernelSource(BOOKWORM, "linux-image-6.12-amd64"),
     "latest": KernelSource(
         ("trixie-backports", "trixie"), "linux-image-amd64", foreign_toolchain=True
     ),

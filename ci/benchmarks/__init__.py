@@ -1,0 +1,1 @@
+"""How fast the suite is. docs/speed.md has the method and the figures."""

@@ -1,0 +1,49 @@
+"""Runs of the real suite. Each must match the baseline, or its time would mean nothing."""
+
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from verbs_conform.folders import load_results
+from verbs_conform_reports.case_ids import requirement_of
+from verbs_conform_reports.model import JUDGED, Outcome, Results
+
+from .process import ROOT, RUNNER, Cost, Row, cost_of
+from .yardsticks import bare_fork_seconds, upstream_tests
+
+
+def rxe(scratch: Path) -> Iterator[Row]:
+    cost, results = _run(scratch / "rxe", "--device", "rxe0")
+    cases = [case for case in results.runs[0].cases if not case.provisional]
+    yield f"The default suite on rxe, {len(results.runs[0].cases)} cases", f"{cost.seconds:.1f} s"
+    yield "The runner's peak memory in that run", f"{cost.own_megabytes:.0f} MB"
+
+    judged = len({requirement_of(case.id) for case in cases if case.outcome in JUDGED})
+    tests, seconds = upstream_tests(scratch)
+    ours, theirs = judged / cost.seconds, tests / seconds
+    yield f"Requirements judged ({judged}) a second", f"{ours:.1f}"
+    yield f"rdma-core's tests executed ({tests}) a second", f"{theirs:.1f}"
+    yield "The ratio of the two", f"{ours / theirs:.2f}"
+
+    floor = bare_fork_seconds(scratch)
+    yield "A bare fork that connects and sends, median", f"{floor * 1000:.1f} ms"
+    for title, prefix in (("A case that passes", ""), ("In semantics/transfer", "semantics/transfer/")):
+        passed = (c for c in cases if c.outcome is Outcome.PASS and c.id.startswith(prefix))
+        median = statistics.median(case.seconds for case in passed)
+        yield f"{title}, median", f"{median * 1000:.1f} ms, {median / floor:.2f} times that"
+
+
+def siw(scratch: Path) -> Iterator[Row]:
+    yield "The default suite on siw", f"{_run(scratch / 'siw', '--device', 'siw0')[0].seconds:.1f} s"
+
+
+def smoke(scratch: Path) -> Iterator[Row]:
+    cost, results = _run(scratch / "smoke", "--tag", "smoke")
+    cases = sum(len(run.cases) for run in results.runs)
+    yield f"--tag smoke on both devices, {cases} cases", f"{cost.seconds:.1f} s"
+
+
+def _run(out: Path, *flags: str) -> tuple[Cost, Results]:
+    gate = ("--baseline", str(ROOT / "ci/baselines/lab.toml"), "--allow-fixed")
+    cost_of([RUNNER, "doctor", "--lab"])  # Fills the lab's cache, which a user does only once.
+    return cost_of([RUNNER, "--lab", *flags, *gate, "--out", out]), load_results(out)

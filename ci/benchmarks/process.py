@@ -1,0 +1,41 @@
+"""What one command costs."""
+
+import contextlib
+import os
+import re
+import subprocess
+import time
+from collections.abc import Container, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Union
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("VERBS_CONFORM_BUILD", ROOT / "build"))
+RUNNER = BUILD / "bin/verbs-conform"
+Row = tuple[str, str]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    own_cpu_seconds: float
+    own_megabytes: float
+
+
+def cost_of(
+    command: Sequence[Union[str, Path]],
+    variables: Mapping[str, str] = {},
+    exit_codes: Container[int] = (0,),
+) -> Cost:
+    """The kernel's account at the end would include the guests, so this samples the process."""
+    began, cpu, peak = time.monotonic(), 0.0, 0.0
+    child = subprocess.Popen(command, env={**os.environ, **variables}, stdout=subprocess.DEVNULL)
+    while child.poll() is None:
+        with contextlib.suppress(OSError):
+            ticks = Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+            cpu = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+            if high := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text()):
+                peak = int(high[1]) * 1024 / 1e6
+        time.sleep(min(0.05, (time.monotonic() - began) / 50))
+    if child.returncode not in exit_codes:
+        raise SystemExit(f"{' '.join(map(str, command))} exited with {child.returncode}")
+    return Cost(time.monotonic() - began, cpu, peak)

@@ -1,0 +1,23 @@
+"""An agent that answers at once. One case in 50 fails, with the same check on every host."""
+
+import json
+import sys
+import zlib
+
+_PORT = {"port": 1, "state": "IBV_PORT_ACTIVE", "transport": "roce"}
+_SURVEY = {
+    "host": {"name": "simulated", "kernel": "6.12", "kernel_log": True},
+    "devices": [{"name": "sim0", "provider": "sim", "ports": [_PORT]}],
+}
+_PASS = {"outcome": "pass", "seconds": 0.02, "checks_evaluated": 3, "kernel_log": []}
+_FAIL = {**_PASS, "outcome": "fail", "failed_checks": [{"check": "a check", "seen": "EINVAL"}]}
+
+if __name__ == "__main__":
+    print('{"hello": 1}', flush=True)
+    for request in map(json.loads, sys.stdin):
+        reply: dict[str, object] = {"id": request["id"]}
+        if request["op"] == "survey":
+            reply.update(_SURVEY)
+        else:
+            reply.update(_PASS if zlib.crc32(request["case"].encode()) % 50 else _FAIL)
+        print(json.dumps(reply), flush=True)

@@ -28,8 +28,12 @@ std::set<std::pair<std::string, std::string>> reported;
 
 }  // namespace
 
-void begin_tally(Listener& listener) {
+void prepare_tally() {
   if (!counters) counters = make_shared_with_children<Counters>();
+}
+
+void begin_tally(Listener& listener) {
+  prepare_tally();
   new (counters) Counters{};
   current_listener = &listener;
   reported.clear();

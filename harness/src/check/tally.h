@@ -34,6 +34,8 @@ struct Verdict {
   int checks_evaluated = 0;
 };
 
+// Does ahead of a fork what begin_tally() would do in each child.
+void prepare_tally();
 void begin_tally(Listener& listener);
 // It includes what forked children found.
 Tally tally();

@@ -115,8 +115,10 @@ std::vector<Need> Instance::needs() const {
 }
 
 bool Instance::has_need(const Need& need) const {
-  const std::vector<Need> all = needs();
-  return std::ranges::find(all, need.name, &Need::name) != all.end();
+  const auto lists_it = [&](const auto* part) {
+    return std::ranges::find(part->needs, need.name, &Need::name) != part->needs.end();
+  };
+  return lists_it(declaration) || std::ranges::any_of(points, lists_it);
 }
 
 void Instance::select_parameters(bool selected) const {

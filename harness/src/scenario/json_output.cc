@@ -9,9 +9,11 @@ namespace {
 
 using nlohmann::json;
 
-std::string line_of(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace) + "\n";
+std::string text_of(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
 }
+
+std::string line_of(const json& value) { return text_of(value) + "\n"; }
 
 const char* name_of(Source::Kind kind) {
   constexpr std::array names{"man", "header", "iwarp", "ibta", "practice"};
@@ -51,8 +53,9 @@ std::string catalogue_json(const std::vector<Instance>& instances) {
   return line_of(entries);
 }
 
+// Every case writes this record and the last, so they are made without building a JSON value.
 void RecordWriter::started(Level level) const {
-  write_all(fd_, line_of({{"record", "start"}, {"level", name_of(level)}}));
+  write_all(fd_, std::string(R"({"record":"start","level":")") + name_of(level) + "\"}\n");
 }
 
 void RecordWriter::check_failed(const FailedCheck& check) {
@@ -76,10 +79,10 @@ void RecordWriter::far_end_became(const char* state) {
 }
 
 void RecordWriter::ended(const Verdict& verdict) const {
-  write_all(fd_, line_of({{"record", "end"},
-                          {"outcome", conform::name_of(verdict.outcome)},
-                          {"message", verdict.message},
-                          {"checks_evaluated", verdict.checks_evaluated}}));
+  const std::string message = verdict.message.empty() ? "\"\"" : text_of(verdict.message);
+  write_all(fd_, std::string(R"({"record":"end","outcome":")") + conform::name_of(verdict.outcome) +
+                     R"(","checks_evaluated":)" + std::to_string(verdict.checks_evaluated) +
+                     R"(,"message":)" + message + "}\n");
 }
 
 }  // namespace conform::detail

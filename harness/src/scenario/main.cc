@@ -71,6 +71,7 @@ void warm_up(const std::string& binary) {
 int serve_cases(int socket_fd) {
   const std::map<std::string, Instance> instances = instances_by_id();
   warm_up(declarations().front().binary);
+  prepare_tally();
   return serve(socket_fd, [&](const std::string& id, int record_fd) {
     const RecordWriter writer(record_fd);
     const auto found = instances.find(id);

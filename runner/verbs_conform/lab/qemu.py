@@ -35,6 +35,10 @@ _KERNEL_ARGUMENTS = (
     "mitigations=off",
     "cryptomgr.notests",
     "audit=0",
+    "cgroup_disable=memory",
+    "psi=0",
+    "lsm=capability",
+    "randomize_kstack_offset=off",
     "norandmaps",  # Code at a new address has to be translated again.
 )
 

@@ -78,6 +78,7 @@ TYPED = {
     "sem\tX": ["semantics/X"],
     "--lab --device si\t": ["--lab", "--device", "siw0"],
     "--lab --device=rxe0:\t": ["--lab", "--device=rxe0:1"],
+    "--peer l\t": ["--peer", "lab"],
     "--tag smo\t": ["--tag", "smoke"],
     "--kernel lat\t --peer-in ch\t": ["--kernel", "latest", "--peer-in", "child"],
     "cm/ --lab sem\t": ["cm/", "--lab", "semantics/"],

@@ -24,6 +24,7 @@ include(CTest)
 add_subdirectory(harness)
 conform_add_suite(NAME conform ROOT ${PROJECT_SOURCE_DIR}/cases OUTPUT ${SUITE_DIR}
                   MATCHING "${CONFORM_CASES}")
+add_subdirectory(explorer)
 configure_file(cmake/verbs-conform.in bin/verbs-conform @ONLY
                FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                                 WORLD_READ WORLD_EXECUTE)

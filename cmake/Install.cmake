@@ -9,7 +9,7 @@ install(DIRECTORY ${SUITE_DIR}/ DESTINATION lib/verbs-conform
         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                          WORLD_READ WORLD_EXECUTE
         PATTERN "*.json" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ
-        PATTERN libinterposer.so EXCLUDE)
+        PATTERN libinterposer.so EXCLUDE PATTERN reproducer EXCLUDE)
 install(FILES ci/baselines/lab.toml DESTINATION share/verbs-conform)
 
 configure_file(cmake/installed-verbs-conform.in ${staged}/verbs-conform @ONLY)

@@ -190,7 +190,7 @@ def _port_name(text: str) -> PortName:
     )
 
 
-def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
+def number_from(kind: type, least: float, most: float) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
             if least <= (value := kind(text)) <= most:
@@ -287,7 +287,7 @@ def add_host_flags(add: AddFlag) -> None:
     add("--slurm", action="store_true", help="run on the nodes of this allocation, through srun")
     add(
         "--host-wait",
-        type=_number(float, 0, 86400),
+        type=number_from(float, 0, 86400),
         metavar="SECONDS",
         help="how long a host that died may take to come back (default: 600)",
     )
@@ -301,7 +301,7 @@ def add_peer_flags(add: AddFlag) -> None:
         help="put the far end on this other port, or in a second guest",
     )
     add("--peer-kernel", metavar="KERNEL", help="the second guest's kernel (default: --kernel)")
-    add("--peer-gid-index", type=_number(int, 0, 255), metavar="N", help="the peer's GID")
+    add("--peer-gid-index", type=number_from(int, 0, 255), metavar="N", help="the peer's GID")
     add("--peer-address", type=_address, metavar="IP", help="the peer's address")
     add("--role", choices=ROLES, help="test the device in this role only (default: in both)")
 
@@ -320,7 +320,7 @@ def add_port_flags(add: AddFlag) -> None:
         "--gid-index",
         "gid_indexes",
         "[NAME[:PORT]=]N",
-        type=_per_port(_number(int, 0, 65535)),
+        type=_per_port(number_from(int, 0, 65535)),
         help="use this GID, not the one found by scanning",
     )
     _repeatable(
@@ -346,21 +346,21 @@ def add_port_flags(add: AddFlag) -> None:
 def add_execution_flags(add: AddFlag) -> None:
     add(
         "--jobs",
-        type=_number(int, 1, 256),
+        type=number_from(int, 1, 256),
         metavar="N",
         help="cases in flight (default: up to one guest a core in the lab, otherwise 1)",
     )
     add("--shard", type=_shard, metavar="I/N", help="run only part I of N; `merge` joins them")
-    add("--repeat", type=_number(int, 1, 10000), metavar="N", help="run each case N times")
+    add("--repeat", type=number_from(int, 1, 10000), metavar="N", help="run each case N times")
     add(
         "--seed",
-        type=_number(int, 0, 2**32 - 1),
+        type=number_from(int, 0, 2**32 - 1),
         metavar="N",
         help="seeds data and the order of cases (default: 1, the catalogue's order)",
     )
     add(
         "--timeout-scale",
-        type=_number(float, 0.001, 1000),
+        type=number_from(float, 0.001, 1000),
         metavar="X",
         help="multiply every deadline",
     )

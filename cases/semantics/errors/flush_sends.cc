@@ -1,4 +1,6 @@
 // The send queue of a QP that is moved to error, with requests posted before, during and after.
+#include <numeric>
+
 #include "aftermath.h"
 #include "stalled.h"
 
@@ -38,6 +40,31 @@ CASE(a_full_queue_is_flushed, must("A send queue that is full and has wrapped is
   ASSERT_THAT(qp.move_to(IBV_QPS_ERR), Succeeds());
 
   EXPECT_THAT(drain_sends(qp, depth), FlushedInOrder(1, depth));
+}
+
+// The move has to fall just where a waiting Read takes its turn, so it is tried several times.
+CASE(waiting_reads_end_once,
+     must("When a QP with more Reads than its limit moves to error, each Read completes once"),
+     basis(ib_error_state_flushes,
+           iwarp_verbs("6.2.4", "the error state flushes outstanding work")),
+     needs(rdma_read)) {
+  constexpr uint32_t reads = 12, rounds = 8;
+  for (uint32_t round = 0; round < rounds; ++round) {
+    const Scope scope;
+    auto [qp, peer] = connect({.channel = true, .reads_out = 1});
+    const Request request = read(peer.expose(pattern(64)), qp.buffer(zeros(64)));
+    require(qp.arm_send_cq(), "ibv_req_notify_cq");
+    require(qp.post(std::vector(reads, request)), "ibv_post_send");
+    SETUP_EQ(qp.next_wakeup(), Woken::send_cq);
+
+    require(qp.move_to(IBV_QPS_ERR), "ibv_modify_qp");
+
+    std::vector<uint64_t> ended, posted(reads);
+    std::iota(posted.begin(), posted.end(), 1);
+    for (const Completion& each : next_completions(qp.send_cq(), reads))
+      ended.push_back(each.wr_id());
+    ASSERT_TRUE(ended == posted) << "the wr_ids were " << testing::PrintToString(ended);
+  }
 }
 
 CASE(a_later_send_is_refused_or_flushed,

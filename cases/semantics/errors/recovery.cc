@@ -1,4 +1,5 @@
 // Using a QP again by way of RESET. irdma is known not to manage it, so this is all `should`.
+#include "../reliability/retries.h"
 #include "aftermath.h"
 #include "faults.h"
 #include "stalled.h"
@@ -63,6 +64,20 @@ CASE(reset_discards_outstanding_requests,
   reconnect(qp, peer);
 
   EXPECT_THAT(send_one(qp, peer), Delivered());
+}
+
+// The peer grants no remote rights, so that even an empty Write would end the connection.
+CASE(nothing_is_sent_in_place_of_discarded_requests,
+     should("After a move to RESET with requests outstanding, the next connection carries only "
+            "what is posted on it"),
+     basis(reset_starts_afresh), needs(ib_or_roce)) {
+  auto [qp, peer] = aim_at_a_deaf_peer({.access = 0, .timeout = timeout_1_s});
+  require(qp.post(std::vector(3, send(qp.buffer(pattern(8))))), "ibv_post_send");
+  SETUP_THAT(qp.next_send_completion(quiet_period), NoCompletion());
+
+  reconnect(qp, peer);
+
+  EXPECT_TRUE(send_one(qp, peer).intact);
 }
 
 CASE(reset_discards_posted_receives,

@@ -115,3 +115,20 @@ CASE(a_retry_does_not_repeat_a_bind,
   ASSERT_THAT(qp.next_send_completion(), Succeeded(IBV_WC_SEND));
   EXPECT_THAT(qp.next_send_completion(), Succeeded(IBV_WC_BIND_MW));
 }
+
+CASE(a_retried_fence_ignores_later_reads,
+     should("A fenced Send that has to be retried does not wait for a Read that is behind it"),
+     basis(retried_after_rnr(), practice("a fence orders a request behind earlier ones only")),
+     needs(ib_or_roce, rdma_read)) {
+  auto [qp, peer] = connect({.min_rnr_timer = rnr_wait_20_ms});
+  const auto sink = qp.buffer(zeros(64));
+
+  ASSERT_THAT(qp.post(send(qp.buffer(pattern(8))).fenced(), read(peer.expose(pattern(64)), sink)),
+              Accepted());
+  ASSERT_THAT(qp.next_send_completion(quiet_period), NoCompletion());
+  peer.receive_into(zeros(8));
+
+  ASSERT_THAT(qp.next_send_completion(), Succeeded(IBV_WC_SEND));
+  ASSERT_THAT(qp.next_send_completion(), Succeeded(IBV_WC_RDMA_READ));
+  EXPECT_THAT(sink, Holds(pattern(64)));
+}

@@ -50,6 +50,30 @@ CASE(an_empty_read_completes,
   EXPECT_THAT(sink, Holds(pattern(100)));
 }
 
+CASE(
+    an_empty_read_takes_over_no_earlier_entry,
+    should("A Read with no entries is refused or moves no bytes, also in a queue that has wrapped"),
+    basis(practice("a Read with no entries serves to flush earlier Writes")), needs(rdma_read)) {
+  auto [qp, peer] = connect({.send_depth = 4});
+  const auto source = peer.expose(pattern(64));
+  const auto earlier_sink = qp.buffer(zeros(64));
+  for (uint32_t slot = 0; slot < std::min(2 * qp.granted().max_send_wr, 64U); ++slot) {
+    require(qp.post(read(source, earlier_sink)), "ibv_post_send");
+    SETUP_THAT(qp.next_send_completion(), Succeeded(IBV_WC_RDMA_READ));
+  }
+  earlier_sink.assign(zeros(64));
+
+  if (qp.post(read(source, no_sges)).ok()) {
+    const Completion empty = qp.next_send_completion();
+    ASSERT_TRUE(empty.arrived());
+    if (empty.succeeded()) {
+      EXPECT_EQ(empty.byte_len(), 0);
+    }
+  }
+
+  EXPECT_THAT(earlier_sink, Holds(zeros(64)));
+}
+
 CASE(an_empty_read_needs_no_valid_source,
      must("A Read of no bytes succeeds whatever its rkey and remote address"),
      basis(key_not_checked, rdmap("5.2.1", "the key and offset of an empty Read are not checked")),

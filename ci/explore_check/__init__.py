@@ -1,0 +1,1 @@
+"""Measures what `verbs-conform explore` finds, and that it spares a correct device."""

@@ -1,0 +1,70 @@
+// What sequences may do on one port. Generating and compiling depend on nothing else.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <string>
+
+namespace explorer {
+
+// docs/explore.md describes each.
+// clang-format off
+#define EXPLORER_OPERATIONS(X) \
+  X(rc) X(uc) X(ud) X(loopback) X(write) X(read) X(atomic) X(send_immediate) X(write_immediate) \
+  X(inline_data) X(unsignalled) X(fence) X(fenced_read) X(behind_read) X(reads_both_ways) \
+  X(empty_message) X(empty_read) X(empty_entry) X(empty_receive) X(late_receive) \
+  X(wr_api) X(wr_sge_list) X(wr_inline) X(wr_abort) X(extended_cq) X(next_poll) X(resize_cq) \
+  X(arm) X(arm_solicited) X(error_wakeup) X(srq) X(srq_limit) X(resize_srq) X(last_wqe) \
+  X(window1) X(window2) X(send_invalidate) X(retried_bind) X(retried_fence) \
+  X(error) X(stopped_reads) X(post_in_error) X(reset) X(busy_reset) X(destroy) X(destroy_busy) \
+  X(refused_send) X(refused_receive) X(bad_lkey) X(bad_rkey) X(bad_qkey) X(short_receive)
+// clang-format on
+
+#define EXPLORER_ENUMERATOR(name) name,
+enum class Operation { EXPLORER_OPERATIONS(EXPLORER_ENUMERATOR) count };
+#undef EXPLORER_ENUMERATOR
+
+class Operations {
+ public:
+  static constexpr size_t count = static_cast<size_t>(Operation::count);
+  static Operations all();
+  // Names with commas between them. Throws std::invalid_argument.
+  static Operations parse(const std::string& names);
+
+  bool has(Operation operation) const { return bits_[static_cast<size_t>(operation)]; }
+  void set(Operation operation, bool on = true) { bits_[static_cast<size_t>(operation)] = on; }
+  void add(const Operations& others) { bits_ |= others.bits_; }
+  void remove(const Operations& others) { bits_ &= ~others.bits_; }
+  std::string text() const;
+
+ private:
+  std::bitset<count> bits_;
+};
+
+struct Abilities {
+  Operations operations;
+  bool iwarp = false;
+  uint32_t mtu = 1024;
+  uint32_t sges = 1;
+  uint32_t read_sges = 1;
+  uint32_t inline_bytes = 0;
+  uint32_t reads = 0;  // outstanding at once
+
+  // The numbers above, in order, with spaces between them.
+  std::string limits() const;
+  static Abilities parse(const std::string& limits, const std::string& operations);
+};
+
+// Where sequences run.
+struct Place {
+  std::string device;
+  int port = 1;
+  int gid_index = 0;
+  int pkey_index = 0;
+  std::string address = "-";  // only iWARP needs one
+
+  std::string text() const;
+  static Place parse(const std::string& text);
+};
+
+}  // namespace explorer

@@ -1,0 +1,163 @@
+#include "model.h"
+
+#include <gtest/gtest.h>
+
+#include "generator.h"
+
+namespace explorer {
+namespace {
+
+const Abilities everything{Operations::all(), false, 1024, 4, 4, 64, 4};
+const std::string pair = "cq\nqp\nqp qp=1\nconnect to=1\n";
+
+Abilities without(const std::string& names, bool iwarp = false) {
+  Abilities abilities = everything;
+  abilities.operations.remove(Operations::parse(names));
+  abilities.iwarp = iwarp;
+  return abilities;
+}
+
+// The last step is skipped, and no other.
+bool skips_last(const std::string& steps, const std::string& last,
+                const Abilities& abilities = everything) {
+  return text_of(compile(parse_sequence(steps + last), abilities).steps) == steps;
+}
+
+std::vector<Call> calls_of(const std::string& function, const std::string& steps,
+                           const Abilities& abilities = everything) {
+  const Program program = compile(parse_sequence(steps), abilities);
+  EXPECT_EQ(text_of(program.steps), steps);
+  std::vector<Call> calls;
+  for (const Action& action : program.actions) {
+    const auto* call = std::get_if<Call>(&action);
+    if (call && call->function == function) calls.push_back(*call);
+  }
+  return calls;
+}
+
+// Requests are numbered from 0 in the order of their steps.
+unsigned endings_of(uint64_t id, const std::string& steps,
+                    const Abilities& abilities = everything) {
+  unsigned endings = 0;
+  for (const Call& call : calls_of("expect", steps, abilities)) {
+    if (call.arguments.front().value == id) endings = call.arguments.back().value;
+  }
+  return endings;
+}
+
+TEST(Model, SkipsWhatACorrectApplicationWouldNotDo) {
+  EXPECT_TRUE(skips_last("", "qp\n"));
+  EXPECT_TRUE(skips_last("cq\nqp\n", "write len=1\n"));
+  EXPECT_TRUE(skips_last("cq\nqp size=1\nconnect\nwrite len=1\n", "write len=1\n"));
+  EXPECT_TRUE(skips_last("cq size=1\nqp\nconnect\nwrite len=1\n", "write len=1\n"));
+  EXPECT_TRUE(skips_last("cq\nqp type=1\nconnect\n", "send len=1\n"));
+  EXPECT_TRUE(skips_last(pair + "bind qp=1 via=3\n", "write via=3 len=1\n"));
+  EXPECT_TRUE(skips_last(pair + "write more=2 len=1\n", "resize_cq size=2\n"));
+}
+
+TEST(Model, ASlotIsFreeOnceItsCompletionIsPolled) {
+  EXPECT_FALSE(skips_last("cq\nqp size=1\nconnect\nwrite len=1\npoll\n", "write len=1\n"));
+}
+
+TEST(Model, SkipsAnOperationThatIsLeftOut) {
+  EXPECT_FALSE(skips_last(pair, "write ex=1 len=1,2\n"));
+  EXPECT_TRUE(skips_last(pair, "write ex=1 len=1,2\n", without("wr_sge_list")));
+}
+
+TEST(Model, OnIwarpTheClientSendsFirst) {
+  const Abilities iwarp = without("loopback,late_receive,reset", true);
+  const std::string opened = pair + "recv qp=1 len=1\nsend len=1\n";
+  EXPECT_TRUE(skips_last(pair, "write len=1\n", iwarp));
+  EXPECT_TRUE(skips_last(opened, "write qp=1 len=1\n", iwarp));
+  EXPECT_FALSE(skips_last(opened + "poll\n", "write qp=1 len=1\n", iwarp));
+}
+
+TEST(Model, AnUnsignalledRequestSucceedsInSilence) {
+  EXPECT_EQ(endings_of(0, pair + "write len=1\n"), ends_well);
+  EXPECT_EQ(endings_of(0, pair + "write quiet=1 len=1\n"), ends_silently);
+}
+
+TEST(Model, TheErrorStateMayFlushWhatIsUnderWayAndMustFlushWhatWaits) {
+  const std::string steps = pair + "write len=1\nsend quiet=1 len=1\nerror\n";
+  EXPECT_EQ(endings_of(0, steps), ends_well | ends_flushed);
+  EXPECT_EQ(endings_of(1, steps), ends_flushed);
+  EXPECT_TRUE(calls_of("expect_copy", steps).empty());
+}
+
+TEST(Model, ADeniedWriteFailsExceptOnIwarp) {
+  const std::string steps = pair + "recv qp=1 len=1\nsend len=1\npoll\nwrite oops=3 len=1\n";
+  EXPECT_EQ(endings_of(2, steps), ends_in_error);
+  EXPECT_NE(endings_of(2, steps, without("loopback", true)) & ends_well, 0U);
+}
+
+TEST(Model, AWritesTargetIsReadOnlyBehindALaterMessage) {
+  const Program program = compile(parse_sequence(pair + "write len=9\npoll\n"), everything);
+  bool has_posted_a_receive = false, has_checked = false;
+  for (const Action& action : program.actions) {
+    if (const auto* post = std::get_if<Post>(&action)) {
+      has_posted_a_receive |= post->api == Post::Api::post_recv;
+    } else if (std::get<Call>(action).function == "expect_copy") {
+      EXPECT_TRUE(has_posted_a_receive);
+      has_checked |= std::get<Call>(action).arguments.at(1).value == 9;
+    }
+  }
+  EXPECT_TRUE(has_checked);
+}
+
+TEST(Model, AnEventIsDueOnlyForWorkThatFollowsTheArming) {
+  const std::string receive = pair + "recv qp=1 len=1\n";
+  EXPECT_EQ(calls_of("expect_cq_event", receive + "arm\nsend len=1\n").size(), 1U);
+  EXPECT_EQ(calls_of("expect_cq_event", receive + "send len=1\narm\n").size(), 0U);
+  EXPECT_EQ(calls_of("expect_no_cq_event", receive + "send len=1\narm\n").size(), 0U);
+  EXPECT_EQ(calls_of("expect_no_cq_event", receive + "arm solicit=1\nsend len=1\n").size(), 1U);
+}
+
+TEST(Layout, FollowsBytesAcrossUnequalEntries) {
+  const auto checks = checks_of({{100, 4}, {200, 10}}, {{10, 5}, {20, 0}, {30, 2}}, 1);
+  std::vector<std::vector<uint64_t>> copies;
+  for (const Call& it : checks) {
+    if (it.function != "expect_copy") continue;
+    copies.push_back({it.arguments[0].value, it.arguments[1].value, it.arguments[2].value});
+  }
+  EXPECT_EQ(copies, (decltype(copies){{101, 3, 10}, {200, 2, 13}, {202, 2, 30}}));
+}
+
+TEST(Steps, MalformedTextIsRefused) {
+  for (const char* text : {"jump", "send far=1", "send qp=6", "send qp=", "send len=1,x"}) {
+    EXPECT_THROW(parse_sequence(text), std::invalid_argument) << text;
+  }
+}
+
+TEST(Generator, UsesEveryOperationAndNothingThatIsLeftOut) {
+  const Abilities fewer = without("uc,wr_api,arm");
+  Operations used;
+  for (uint32_t number = 0; number < 300; ++number) {
+    const Sequence sequence = parse_sequence(text_of(generate(1, number, everything)));
+    used.add(compile(sequence, everything).used);
+    Operations unwanted = compile(generate(1, number, fewer), everything).used;
+    unwanted.remove(fewer.operations);
+    ASSERT_EQ(unwanted.text(), "") << number;
+  }
+  EXPECT_EQ(used.text(), Operations::all().text());
+}
+
+// These change with the generator or the model, but never with the compiler or its library.
+TEST(Generator, ASeedGivesTheSameSequencesOnEveryBuild) {
+  const auto digest = [](uint32_t seed) {
+    uint32_t hash = 0;
+    for (uint32_t number = 0; number < 20; ++number) {
+      for (const char c : text_of(generate(seed, number, everything))) hash = hash * 31 + c;
+    }
+    return hash;
+  };
+  EXPECT_EQ(digest(1), 1729597862U);
+  EXPECT_NE(digest(2), digest(1));
+}
+
+}  // namespace
+}  // namespace explorer
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,1 @@
+"""`verbs-conform explore`: the runner's half of docs/explore.md."""

@@ -1,0 +1,101 @@
+"""The files of an exploration: a reproducer for each failure, and a record of the whole."""
+
+import json
+import os
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from verbs_conform_reports.text import counted, one_line
+
+from .driver import Driver
+from .search import Failure, Search
+
+RECORD_FILE = "exploration.json"
+IN_PROGRESS_FILE = "in-progress"
+FORMAT = 1
+
+
+def stem_of(failure: Failure) -> str:
+    return f"failure-{failure.number}"
+
+
+def files_of(failure: Failure, driver: Driver) -> dict[str, bytes]:
+    stem, source = stem_of(failure), driver.c_source(failure.smallest)
+    files = {f"{stem}.c": _heading(failure, driver, "rdma_cma.h" in source) + source}
+    if failure.smallest.log:
+        files[f"{stem}.log"] = failure.smallest.log + "\n"
+    return {name: text.encode(errors="replace") for name, text in files.items()}
+
+
+def record_of(search: Search, driver: Driver, left_out: list[str]) -> dict[str, bytes]:
+    port = driver.port
+    record = {
+        "format": FORMAT,
+        "device": str(port.name),
+        "environment": port.environment(),
+        "left_out": left_out,
+        "sequences": search.sequences,
+        "calls": search.calls,
+        "seconds": round(search.seconds, 1),
+        "failures": [
+            {
+                "sequence": each.number,
+                "rule": each.smallest.rule,
+                "detail": each.smallest.detail,
+                "calls": each.smallest.calls,
+                "operations": sorted(each.smallest.operations),
+                "steps": each.smallest.steps.splitlines(),
+                "file": f"{stem_of(each)}.c",
+                "tries": each.tries,
+                "replays": each.replays,
+                "failed_replays": each.failed_replays,
+                "seconds": round(each.seconds, 1),
+                "alike": each.alike,
+            }
+            for each in search.failures
+        ],
+    }
+    return {RECORD_FILE: (json.dumps(record, indent=1) + "\n").encode()}
+
+
+def noting_each(numbers: Iterable[int], folder: Path) -> Iterator[int]:
+    """Puts each number on the disk before it is used, in case that sequence crashes this host."""
+    with (folder / IN_PROGRESS_FILE).open("w") as note:
+        for number in numbers:
+            note.seek(0)
+            print(number, file=note, flush=True)
+            os.fdatasync(note.fileno())
+            yield number
+
+
+def reliability_of(failure: Failure) -> str:
+    if failure.replays == 0:
+        return "It has not been run again."
+    return f"It failed again in {failure.failed_replays} of {counted(failure.replays, 'run')}."
+
+
+def _heading(failure: Failure, driver: Driver, needs_cm: bool) -> str:
+    port, trial, stem = driver.port, failure.smallest, stem_of(failure)
+    facts = port.environment()
+    distorted = f", distorted by {port.options.interpose}" if port.options.interpose else ""
+    paragraphs = [
+        f"Broken rule: {trial.rule}. Seen: {trial.detail}",
+        f"On {port.name} ({facts['provider']}{distorted}), with Linux {facts['kernel']} and "
+        f"rdma-core {facts['rdma_core']}. Found by verbs-conform explore, as sequence "
+        f"{failure.number} of seed {port.options.seed}. {reliability_of(failure)}",
+    ]
+    lines = [line for each in paragraphs for line in [*textwrap.wrap(one_line(each), 96), ""]]
+    lines += [
+        f"  cc -o {stem} {stem}.c -libverbs{' -lrdmacm' if needs_cm else ''}",
+        f"  ./{stem} [DEVICE [PORT [{'IP_ADDRESS' if needs_cm else 'GID_INDEX'}]]]",
+        "",
+        "main(), at the end, has the calls. It exits with 1 if a check fails, and 0 if none does.",
+    ]
+    return "/*\n" + "".join(f" * {_as_comment(line)}".rstrip() + "\n" for line in lines) + " */\n"
+
+
+def _as_comment(text: str) -> str:
+    """Text from a device must not end the comment, begin one, or form a trigraph."""
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", text).rstrip("\\")

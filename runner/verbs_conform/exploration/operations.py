@@ -1,0 +1,77 @@
+"""The operations that sequences are made of, and the written cases that speak for each."""
+
+from collections.abc import Mapping
+
+from verbs_conform_reports.model import PROBLEMS
+
+from ..gate import Expectation
+
+_FAILED_REQUESTS = ("semantics/errors/neighbours/those_behind_are_flushed",)
+
+# An operation is known to be broken where a baseline expects a problem of a case that begins so.
+WITNESSES: Mapping[str, tuple[str, ...]] = {
+    "rc": (),
+    "uc": (),
+    "ud": (),
+    "loopback": (),
+    "write": (),
+    "read": (),
+    "atomic": (),
+    "send_immediate": (),
+    "write_immediate": (),
+    "inline_data": (),
+    "unsignalled": (),
+    "fence": (),
+    "fenced_read": ("semantics/ordering/fence/a_read_can_be_fenced",),
+    "behind_read": ("semantics/ordering/completions/short_requests_complete_behind_a_long_read",),
+    "reads_both_ways": ("semantics/reliability/read_depth/a_waiting_qp_still_answers",),
+    "empty_message": (),
+    "empty_read": ("semantics/transfer/zero_length_rdma/an_empty_read_",),
+    "empty_entry": ("semantics/transfer/empty_entries/",),
+    "empty_receive": ("semantics/transfer/zero_length/a_receive_needs_no_entries",),
+    "late_receive": (),
+    "wr_api": (),
+    "wr_sge_list": ("verbs/post/setters/sge_list_joins_unequal_entries",),
+    "wr_inline": ("verbs/post/setters/inline_data_is_copied_by_the_setter",),
+    "wr_abort": (),
+    "extended_cq": (),
+    "next_poll": ("verbs/cq/extended_poll/a_cq_that_ran_dry_",),
+    "resize_cq": (),
+    "arm": (),
+    "arm_solicited": ("semantics/signalling/solicited/",),
+    "error_wakeup": ("semantics/signalling/error_wakeup/",),
+    "srq": (),
+    "srq_limit": (),
+    "resize_srq": (),
+    "last_wqe": ("verbs/async/last_wqe/a_qp_on_an_srq_raises_it_in_error",),
+    "window1": (),
+    "window2": (),
+    "send_invalidate": ("verbs/mw/remote_invalidate/the_receive_names_the_key",),
+    "retried_bind": ("semantics/reliability/late_receive/a_retry_does_not_repeat_a_bind",),
+    "retried_fence": ("semantics/reliability/late_receive/a_retried_fence_",),
+    "error": (),
+    "post_in_error": (
+        "semantics/errors/flush_receives/a_later_receive_is_refused_or_flushed",
+        "semantics/errors/flush_sends/a_later_send_is_refused_or_flushed",
+    ),
+    "stopped_reads": ("semantics/errors/flush_sends/waiting_reads_",),
+    "reset": (),
+    "busy_reset": ("semantics/errors/recovery/nothing_is_sent_in_place_of_",),
+    "destroy": (),
+    "destroy_busy": ("verbs/lifetime/busy_cq/a_cq_works_after_the_refusal",),
+    "refused_send": ("verbs/post/send_lists/a_bad_member_fails_the_call",),
+    "refused_receive": (),
+    "bad_lkey": _FAILED_REQUESTS,
+    "bad_rkey": _FAILED_REQUESTS,
+    "bad_qkey": (),
+    "short_receive": _FAILED_REQUESTS,
+}
+
+
+def known_to_be_broken(expectations: Mapping[str, Expectation]) -> set[str]:
+    problems = [name for name, it in expectations.items() if not PROBLEMS.isdisjoint(it.outcomes)]
+    return {
+        operation
+        for operation, witnesses in WITNESSES.items()
+        if any(name.startswith(witnesses) for name in problems)
+    }

@@ -11,7 +11,8 @@ namespace explorer {
 // clang-format off
 #define EXPLORER_OPERATIONS(X) \
   X(rc) X(uc) X(ud) X(loopback) X(write) X(read) X(atomic) X(send_immediate) X(write_immediate) \
-  X(inline_data) X(unsignalled) X(fence) X(fenced_read) X(behind_read) X(reads_both_ways) \
+  X(inline_data) X(unsignalled) X(solicited) X(fence) X(fenced_read) X(behind_read) \
+  X(reads_both_ways) X(srq_order) X(datagram_order) \
   X(empty_message) X(empty_read) X(empty_entry) X(empty_receive) X(late_receive) \
   X(wr_api) X(wr_sge_list) X(wr_inline) X(wr_abort) X(extended_cq) X(next_poll) X(resize_cq) \
   X(arm) X(arm_solicited) X(error_wakeup) X(srq) X(srq_limit) X(resize_srq) X(last_wqe) \

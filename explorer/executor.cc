@@ -58,7 +58,7 @@ void run(const Call& call) {
   static const std::map<std::string, void (*)(const Arguments&)> functions{
       F(close_port), F(fill), F(set_word), F(expect_copy), F(expect_untouched), F(expect_word),
       F(reg_mr), F(dereg_mr), F(alloc_mw), F(dealloc_mw), F(create_cq), F(create_cq_ex),
-      F(grow_cq), F(shrink_cq), F(destroy_cq), F(destroy_busy_cq), F(create_srq), F(grow_srq),
+      F(resize_cq), F(destroy_cq), F(destroy_busy_cq), F(create_srq), F(grow_srq),
       F(set_srq_limit), F(destroy_srq), F(destroy_busy_srq), F(create_qp), F(destroy_qp),
       F(move_to_init), F(move_to), F(ensure_error), F(create_ah), F(move_to_rts), F(connect_by_cm),
       F(destroy_cm_id), F(expect), F(expect_fields), F(take), F(drain), F(arm), F(expect_cq_event),

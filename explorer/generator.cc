@@ -188,7 +188,7 @@ class Generator {
     if (sends || step.verb == Verb::write) {
       step.imm = sometimes(sends ? send_immediate : write_immediate, 3);
       step.inl = sometimes(inline_data, 5);
-      step.solicit = sends || step.imm ? dice_.one_in(3) : 0;
+      step.solicit = sends || step.imm ? sometimes(solicited, 3) : 0;
       step.inv = sends && !step.imm && it.made.type == type_rc ? sometimes(send_invalidate, 5) : 0;
     }
     if (sends || reads || step.verb == Verb::write) {

@@ -137,7 +137,12 @@ bool Model::create_qp(const Step& step) {
 
 void Model::begin_life(uint32_t slot) {
   Qp& it = qps_.at(slot);
-  it = {.state = State::init, .made = it.made, .life = lives_++, .creation = it.creation};
+  it = {.state = State::init,
+        .made = it.made,
+        .life = lives_++,
+        .creation = it.creation,
+        .builders = it.builders,
+        .uses_builders = it.uses_builders};
   const Operations& offered = abilities_.operations;
   unsigned access = it.made.type == type_ud ? 0 : IBV_ACCESS_REMOTE_WRITE;
   if (it.made.type == type_rc && offered.has(read)) access |= IBV_ACCESS_REMOTE_READ;
@@ -184,7 +189,7 @@ bool Model::resize_cq(const Step& step) {
   Cq& it = cqs_.at(step.cq);
   const uint32_t size = step.size ? step.size : roomy_cq;
   if (!it.exists || size < load_of(step.cq) || !may(Operation::resize_cq)) return false;
-  emit({size > it.size ? "grow_cq" : "shrink_cq", {step.cq, named("entries", size)}, 1});
+  emit({"resize_cq", {step.cq, named("entries", size)}, 1});
   it.size = size;
   return true;
 }
@@ -267,6 +272,15 @@ bool Model::end_life(const Step& step) {
     return count([slot](const Work& work) { return work.qp == slot && !work.receive; }) > 0;
   };
   if (!may_if(resets && std::ranges::any_of(ends, is_sending), busy_reset)) return false;
+  // A window must outlive the requests that change it.
+  const auto changes_window = [this](uint32_t slot) {
+    return qp(slot).state != State::error &&
+           windows_.at(size_t{2} * slot).changes + windows_.at(size_t{2} * slot + 1).changes > 0;
+  };
+  if (std::ranges::any_of(ends, changes_window)) {
+    if (!settling_) return false;
+    for (const uint32_t slot : ends) emit({"ensure_error", {slot}, 1});
+  }
   for (const uint32_t slot : ends) {
     for (Work& work : work_) {
       if (work.life != qp(slot).life) continue;
@@ -356,7 +370,10 @@ void Model::settle() {
   }
   drain_all();
   for (uint32_t slot = 0; slot < cq_slots; ++slot) {
-    if (due_in(slot) > 0) apply({.verb = Verb::poll, .cq = slot});
+    const auto is_due = [&](const Work& it) {
+      return std::cmp_equal(it.cq, slot) && it.is_certain();
+    };
+    if (count(is_due) > 0) apply({.verb = Verb::poll, .cq = slot});
   }
 }
 

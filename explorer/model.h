@@ -42,7 +42,9 @@ class Model {
     bool may_send = false;   // on iWARP, the server has to hear from the client first
     bool must_open = false;  // and the client begins with a Send
     size_t creation =
-        0;            // the action, which is completed with the sizes that the QP turns out to need
+        0;  // the action, which is completed with the sizes that the QP turns out to need
+    uint64_t builders = 0;  // for every opcode that it has posted, through either API
+    bool uses_builders = false;
     Proof unordered;  // of Writes that no later request has yet ordered
     Spans last_written, last_written_content, last_read, last_read_content;
     std::optional<Span> word;  // the target of its atomics
@@ -77,7 +79,7 @@ class Model {
   const Qp& qp(uint32_t slot) const { return qps_.at(slot); }
   const Cq& cq(uint32_t slot) const { return cqs_.at(slot); }
   const Srq& srq(uint32_t slot) const { return srqs_.at(slot); }
-  // The completions that must come to that CQ.
+  // The completions that must still come out of that CQ.
   uint32_t due_in(uint32_t slot) const;
   bool has_waiting_receive(uint32_t slot) { return next_receive(slot) != nullptr; }
 
@@ -107,7 +109,8 @@ class Model {
     int decided_at = 0;
     int abandoned_at = 0;  // when its QP was reset or destroyed
     bool signalled = true;
-    bool doubtful = false;  // it may stay outstanding
+    bool doubtful = false;       // it may stay outstanding
+    bool may_be_polled = false;  // a drain has passed while it was in doubt
     bool may_be_refused = false;
     bool fenced = false;
     bool stalled = false;  // it has waited for a receive, so it is sent more than once
@@ -182,6 +185,7 @@ class Model {
   void place_atomic(Draft& draft);
   void change_window(Draft& draft);
   void note_needs(const Draft& draft);
+  void note_opcode(Qp& it, uint64_t builder, Post::Api api);
   void make_mistake(Draft& draft, Work& work);
 
   // model_completions.cc: polling, and events.

@@ -25,7 +25,9 @@ uint32_t Model::load_of(int slot) const {
 }
 
 uint32_t Model::due_in(uint32_t slot) const {
-  return count([slot](const Work& it) { return std::cmp_equal(it.cq, slot) && it.is_certain(); });
+  return count([slot](const Work& it) {
+    return std::cmp_equal(it.cq, slot) && it.is_certain() && !it.may_be_polled;
+  });
 }
 
 void Model::allow(Work& work, unsigned endings) {
@@ -133,6 +135,7 @@ void Model::retire(uint32_t slot) {
       latest = std::max(latest, work->decided_at);
     }
     if (proved_queues.contains(queue)) finished.insert(&*work);
+    work->may_be_polled |= work->endings != 0 && work->allowed_endings() != ends_silently;
   }
   work_.remove_if([&](Work& work) {
     if (std::cmp_equal(work.cq, slot) && work.abandoned_at != 0) return work.abandoned_at < latest;

@@ -61,6 +61,7 @@ bool Model::post_receive(const Step& step) {
     work.srq = step.srq;
     const uint32_t held = count([&](const Work& other) { return other.srq == work.srq; });
     if (!srq(step.srq).exists || held >= srq(step.srq).size) return false;
+    if (!may_if(held > 0, srq_order)) return false;
     // A slower device would be refilled before it fell below its limit.
     if (count([&](const Work& other) { return other.srq == work.srq && other.reaches_limit; }) >
         0) {
@@ -136,10 +137,8 @@ bool Model::post_refused(const Step& step) {
   Request request{.id = new_id(step), .entries = {memory_.allocate(8)}};
   if (!receives) request.flags = IBV_SEND_SIGNALED;
   if (!receives && it.made.type == type_ud) request.destination = step.qp;
-  if (aborts) {
-    end_list();
-    raise_argument(it.creation, qp_wr_operations, IBV_QP_EX_WITH_SEND);
-  }
+  if (aborts) end_list();
+  if (!receives) note_opcode(qps_.at(step.qp), IBV_QP_EX_WITH_SEND, api);
   request.too_many_entries = !aborts;
   add_to_list(step, api, queue, request);
   list_->aborted = aborts;

@@ -127,6 +127,8 @@ bool Model::post_request(const Step& step) {
     allow(work, ends_flushed | (abilities_.iwarp ? ends_well | ends_in_error : 0U));
   } else if (step.oops && !draft.is_datagram()) {
     make_mistake(draft, work);
+    // A Read's bad sink is found only with the response, when what follows it may have run.
+    if (step.oops == stale_lkey && draft.is(Verb::read)) end_list();
   } else if (it.state == State::ready) {
     advance(step.qp);
   }
@@ -181,6 +183,7 @@ bool Model::choose_flags(Draft& draft) {
   if (!quiet) flags |= IBV_SEND_SIGNALED;
 
   work.solicited = step.solicit && (draft.is(Verb::send) || step.imm);
+  if (!may_if(work.solicited, solicited)) return false;
   if (work.solicited) flags |= IBV_SEND_SOLICITED;
   if (step.fence || (step.reuse && draft.carries_data())) {
     if (it.made.type != type_rc || !may(draft.is(Verb::read) ? fenced_read : fence)) return false;
@@ -263,6 +266,10 @@ bool Model::choose_receive(Draft& draft) {
     });
     if (others > 0) return false;
   }
+  const auto is_on_its_way = [&](const Work& work) {
+    return work.life == far.life && work.sender >= 0;
+  };
+  if (!may_if(draft.is_datagram() && count(is_on_its_way) > 0, datagram_order)) return false;
   const uint32_t own_entry = far.made.rcq == it.made.cq ? 1 : 0;
   if (far.made.shared && load_of(far.made.rcq) + own_entry >= cq(far.made.rcq).size) return false;
   const uint32_t room = length_of(draft.receive->entries);
@@ -290,6 +297,8 @@ bool Model::choose_entries(Draft& draft) {
     if (reads) {
       draft.longest = length_of(it.last_written);
     } else {
+      // With sq_sig_all, mlx5 places a short Read's data only when its completion is polled.
+      if (it.made.all && length_of(it.last_read) <= unchecked_bytes) return false;
       lengths.clear();
       for (const Span& span : it.last_read) lengths.push_back(span.length);
     }
@@ -469,7 +478,14 @@ void Model::note_needs(const Draft& draft) {
   const size_t creation = draft.qp.creation;
   raise_argument(creation, qp_send_sges, draft.lengths.size());
   if (draft.request.is_inline()) raise_argument(creation, qp_inline_bytes, sum(draft.lengths));
-  if (draft.api == Api::wr) raise_argument(creation, qp_wr_operations, draft.kind.builder);
+  note_opcode(draft.qp, draft.kind.builder, draft.api);
+}
+
+// A provider sizes the send queue's entries by send_ops_flags, for the classic calls too.
+void Model::note_opcode(Qp& it, uint64_t builder, Api api) {
+  it.builders |= builder;
+  it.uses_builders |= api == Api::wr;
+  if (it.uses_builders) raise_argument(it.creation, qp_wr_operations, it.builders);
 }
 
 // The request fails, and with it an RC QP. What becomes of the peer is open until it is stopped.

@@ -32,6 +32,7 @@ uint64_t builders_for(ibv_qp_type type, const Operations& offered) {
   return flags | if_offered(Operation::read, IBV_QP_EX_WITH_RDMA_READ) |
          if_offered(Operation::atomic,
                     IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD) |
+         if_offered(Operation::window1, IBV_QP_EX_WITH_BIND_MW) |
          if_offered(Operation::window2, IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV |
                                             IBV_QP_EX_WITH_SEND_WITH_INV);
 }
@@ -90,6 +91,10 @@ Operations offered_operations(bool iwarp) {
   offered.set(window1, has(conform::type1_windows));
   offered.set(window2, has(conform::type2_windows));
   for (const Operation operation : {loopback, late_receive, reset}) offered.set(operation, !iwarp);
+  // EFA, which is none of the three transports, refuses these flags.
+  const bool is_standard = iwarp || has(conform::ib_or_roce);
+  for (const Operation flag : {unsignalled, solicited, arm_solicited})
+    offered.set(flag, is_standard);
   return offered;
 }
 

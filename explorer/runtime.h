@@ -156,6 +156,7 @@ static void expect_word(uint32_t offset, uint64_t value) {
 
 static void reg_mr(int i, uint32_t offset, uint32_t length, unsigned access) {
   mr[i] = ibv_reg_mr(pd, &mem[offset], length, access);
+  if (!mr[i] && (errno == ENOMEM || errno == EPERM)) fail("set-up", "raise ulimit -l");
   check(!mr[i], "ibv_reg_mr succeeds");
   lkey[i] = mr[i]->lkey;
   rkey[i] = mr[i]->rkey;
@@ -209,16 +210,12 @@ static void create_cq_ex(int i, int entries, int with_channel) {
   cq[i] = ibv_cq_ex_to_cq(cq_ex[i]);
   check_cq_size(i, entries);
 }
-//: grow_cq
+//: resize_cq
 
-static void grow_cq(int i, int entries) {
-  check(ibv_resize_cq(cq[i], entries), "ibv_resize_cq succeeds");
-  check_cq_size(i, entries);
-}
-//: shrink_cq
-
-static void shrink_cq(int i, int entries) {
-  ibv_resize_cq(cq[i], entries); /* A device need not shrink it. */
+static void resize_cq(int i, int entries) {
+  const int grows = entries > cq[i]->cqe; /* A device need not shrink it. */
+  const int error = ibv_resize_cq(cq[i], entries);
+  if (grows) check(error, "ibv_resize_cq succeeds");
   check_cq_size(i, entries);
 }
 //: destroy_cq
@@ -316,7 +313,7 @@ static void move_to(int i, enum ibv_qp_state state) {
 }
 //: ensure_error
 
-/* On iWARP it may be there already, and then refuse. */
+/* It may be there already, and on iWARP then refuse. */
 static void ensure_error(int i) {
   struct ibv_qp_attr attr = in_state(IBV_QPS_ERR);
   ibv_modify_qp(qp[i], &attr, IBV_QP_STATE);
@@ -477,8 +474,8 @@ static void judge(int in_cq, const struct ibv_wc *wc) {
   }
   int ending = wc->status == IBV_WC_WR_FLUSH_ERR ? FLUSH : wc->status ? ERROR : SUCCESS;
   if (!(it->endings & ending)) {
-    fail(ending == SUCCESS && it->endings & SILENCE ? "an unsignalled request succeeds in silence"
-                                                    : "a request ends with an allowed status",
+    fail(ending == SUCCESS && it->endings == SILENCE ? "an unsignalled request succeeds in silence"
+                                                     : "a request ends with an allowed status",
          "request %#" PRIx64 ": %s", id, status);
   }
   for (struct awaited *earlier = awaited; earlier < it; earlier++) {

@@ -27,14 +27,20 @@ def rxe(scratch: Path) -> Iterator[Row]:
 
     floor = bare_fork_seconds(scratch)
     yield "A bare fork that connects and sends, median", f"{floor * 1000:.1f} ms"
-    for title, prefix in (("A case that passes", ""), ("In semantics/transfer", "semantics/transfer/")):
+    for title, prefix in (
+        ("A case that passes", ""),
+        ("In semantics/transfer", "semantics/transfer/"),
+    ):
         passed = (c for c in cases if c.outcome is Outcome.PASS and c.id.startswith(prefix))
         median = statistics.median(case.seconds for case in passed)
         yield f"{title}, median", f"{median * 1000:.1f} ms, {median / floor:.2f} times that"
 
 
 def siw(scratch: Path) -> Iterator[Row]:
-    yield "The default suite on siw", f"{_run(scratch / 'siw', '--device', 'siw0')[0].seconds:.1f} s"
+    yield (
+        "The default suite on siw",
+        f"{_run(scratch / 'siw', '--device', 'siw0')[0].seconds:.1f} s",
+    )
 
 
 def smoke(scratch: Path) -> Iterator[Row]:

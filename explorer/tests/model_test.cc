@@ -112,6 +112,37 @@ TEST(Model, AnEventIsDueOnlyForWorkThatFollowsTheArming) {
   EXPECT_EQ(calls_of("expect_no_cq_event", receive + "arm solicit=1\nsend len=1\n").size(), 1U);
 }
 
+TEST(Model, AQpWithBuildersDeclaresWhatItPostsInTheClassicWayToo) {
+  const Call creation =
+      calls_of("create_qp", pair + "add\nreset\nconnect to=1\nwrite ex=1 len=1\n")[0];
+  EXPECT_EQ(creation.arguments.at(qp_wr_operations).value,
+            IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_SEND);
+}
+
+TEST(Model, NothingIsPostedBehindAReadWithABadSink) {
+  EXPECT_TRUE(skips_last(pair + "read oops=1 len=100\n", "write join=1 len=1\n"));
+  EXPECT_FALSE(skips_last(pair + "write oops=1 len=100\n", "write join=1 len=1\n"));
+}
+
+TEST(Model, WhatADrainMayHaveTakenIsNotCountedOn) {
+  const std::string failed = pair + "recv qp=1 len=1\nwrite oops=3 len=1\n";
+  EXPECT_TRUE(skips_last(failed + "poll\nerror\n", "poll take=1\n"));
+  EXPECT_FALSE(skips_last(failed + "error\n", "poll take=2\n"));
+}
+
+TEST(Model, OrdersThatTheContractLeavesOpenAreOperations) {
+  const std::string datagram = "cq\nqp type=2\nconnect\nrecv more=1 len=41\nsend len=1\n";
+  EXPECT_FALSE(skips_last(datagram, "send len=1\n"));
+  EXPECT_TRUE(skips_last(datagram, "send len=1\n", without("datagram_order")));
+  EXPECT_TRUE(
+      skips_last("srq\nrecv shared=1 len=1\n", "recv shared=1 len=1\n", without("srq_order")));
+}
+
+TEST(Model, AWindowOutlivesItsBind) {
+  EXPECT_TRUE(skips_last(pair + "bind via=3\n", "destroy_qp\n"));
+  EXPECT_FALSE(skips_last(pair + "bind via=3\npoll\n", "destroy_qp\n"));
+}
+
 TEST(Layout, FollowsBytesAcrossUnequalEntries) {
   const auto checks = checks_of({{100, 4}, {200, 10}}, {{10, 5}, {20, 0}, {30, 2}}, 1);
   std::vector<std::vector<uint64_t>> copies;
@@ -150,7 +181,7 @@ TEST(Generator, ASeedGivesTheSameSequencesOnEveryBuild) {
     }
     return hash;
   };
-  EXPECT_EQ(digest(1), 1729597862U);
+  EXPECT_EQ(digest(1), 1914400599U);
   EXPECT_NE(digest(2), digest(1));
 }
 

@@ -44,9 +44,9 @@ CASE(a_full_queue_is_flushed, must("A send queue that is full and has wrapped is
 
 // The move has to fall just where a waiting Read takes its turn, so it is tried several times.
 CASE(waiting_reads_end_once,
-     must("When a QP with more Reads than its limit moves to error, each Read completes once"),
-     basis(ib_error_state_flushes,
-           iwarp_verbs("6.2.4", "the error state flushes outstanding work")),
+     must("When a QP with more Reads than its limit moves to error, each Read completes once, "
+          "and in order"),
+     basis(ib_error_state_flushes, error_state_flushes, completions_keep_their_order),
      needs(rdma_read)) {
   constexpr uint32_t reads = 12, rounds = 8;
   for (uint32_t round = 0; round < rounds; ++round) {
@@ -61,8 +61,7 @@ CASE(waiting_reads_end_once,
 
     std::vector<uint64_t> ended, posted(reads);
     std::iota(posted.begin(), posted.end(), 1);
-    for (const Completion& each : next_completions(qp.send_cq(), reads))
-      ended.push_back(each.wr_id());
+    for (const Completion& each : drain_sends(qp, reads).completions) ended.push_back(each.wr_id());
     ASSERT_TRUE(ended == posted) << "the wr_ids were " << testing::PrintToString(ended);
   }
 }

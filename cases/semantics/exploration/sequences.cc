@@ -12,8 +12,10 @@ namespace {
 constexpr uint32_t sequences = 4;
 constexpr Duration time_to_complete{3000};
 
-// Written cases judge these. Providers are known to break them, which here would hide the rest.
-const char* const often_broken =
+// The contract leaves the first two open. Written cases judge the others: providers are known to
+// break them, which here would hide the rest.
+const char* const left_out =
+    "srq_order,datagram_order,"
     "fenced_read,behind_read,reads_both_ways,empty_read,empty_entry,empty_receive,wr_sge_list,"
     "wr_inline,next_poll,arm_solicited,error_wakeup,last_wqe,send_invalidate,retried_bind,"
     "retried_fence,stopped_reads,post_in_error,destroy_busy,refused_send,bad_lkey,bad_rkey,"
@@ -26,9 +28,9 @@ CASE(generated_sequences_keep_to_the_model,
             "moves its own bytes, and raises the events that were asked for"),
      basis(man("ibv_post_send.3", "a signalled request ends in a completion that bears its wr_id"),
            practice("applications combine calls in ways that no written case does")),
-     needs(one_process)) {
+     needs(one_process, locked_memory(4))) {
   explorer::Abilities abilities = explorer::probe_abilities();
-  abilities.operations.remove(explorer::Operations::parse(often_broken));
+  abilities.operations.remove(explorer::Operations::parse(left_out));
   const explorer::Place place = explorer::probe_place();
   const uint32_t seed = seeded_number(0);
 
@@ -40,6 +42,6 @@ CASE(generated_sequences_keep_to_the_model,
     const std::string broken_rule = breach ? breach->rule : "none";
     ASSERT_EQ(broken_rule, "none")
         << breach->detail << ". For a reproducer: verbs-conform explore --seed " << seed
-        << " --first " << number << " --sequences 1 --without " << often_broken;
+        << " --first " << number << " --sequences 1 --without " << left_out;
   }
 }

@@ -56,7 +56,7 @@ CASE(probe, observe("What sequences may do on this port")) {
   record("place", explorer::probe_place().text());
 }
 
-CASE(run, observe("Whether one sequence keeps to the model")) {
+CASE(run, observe("Whether one sequence keeps to the model"), needs(locked_memory(2))) {
   const explorer::Program program = requested_program();
   const int patience = scaled_milliseconds(Duration(std::stoi(variable("PATIENCE"))));
   describe(program, program.actions.size());

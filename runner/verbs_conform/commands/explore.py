@@ -14,7 +14,7 @@ from .. import options as flags_of_a_run
 from ..baseline import read_baseline
 from ..baseline.model import Baseline
 from ..errors import UsageError, did_you_mean
-from ..exploration import findings
+from ..exploration import findings, habits
 from ..exploration.driver import Driver
 from ..exploration.operations import WITNESSES, known_to_be_broken
 from ..exploration.search import Failure, Search
@@ -138,7 +138,8 @@ def _leave_out(driver: Driver, unwanted: set[str], baseline: Optional[Baseline])
     kept = [name for name in offered if name not in unwanted]
     if {"rc", "uc", "ud"}.isdisjoint(kept):
         raise UsageError(f"--without leaves {port.name} no type of QP")
-    driver.use_only(kept)
+    unwanted = unwanted | habits.not_shown(driver, kept)
+    driver.use_only([name for name in offered if name not in unwanted])
     return [name for name in offered if name in unwanted]
 
 

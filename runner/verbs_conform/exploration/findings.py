@@ -92,6 +92,7 @@ def _heading(failure: Failure, driver: Driver, needs_cm: bool) -> str:
         f"  ./{stem} [DEVICE [PORT [{'IP_ADDRESS' if needs_cm else 'GID_INDEX'}]]]",
         "",
         "main(), at the end, has the calls. It exits with 1 if a check fails, and 0 if none does.",
+        "Other checks of memory than the one that failed are left out. Look at dmesg too.",
     ]
     return "/*\n" + "".join(f" * {_as_comment(line)}".rstrip() + "\n" for line in lines) + " */\n"
 

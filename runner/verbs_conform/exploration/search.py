@@ -87,6 +87,8 @@ class Search:
             if confirmed := self._attempt(found[-1].steps, failure, PATIENCE_MS, 2 * tries):
                 failure.smallest = confirmed
                 break
+            if not self._may_go_on(deadline):
+                break
         failure.failed_replays, failure.replays = self._replay(
             failure.smallest, PATIENCE_MS, self.seconds + _SECONDS_TO_REPLAY, 1
         )

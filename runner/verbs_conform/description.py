@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from verbs_conform_reports.model import Run
 
-from .options import SECOND_GUEST, Options
+from .options import Options
+from .port_names import SECOND_GUEST
 from .ports import PortUnderTest
 from .rdma_core import LoadedLibraries
 from .suite import Suite

@@ -6,7 +6,7 @@ from typing import Optional
 from verbs_conform_reports.model import UntestedPort
 
 from .errors import Unavailable, UsageError
-from .options import SECOND_GUEST, PortName, PortSetting
+from .port_names import SECOND_GUEST, PortName, PortSetting
 from .ports import PortUnderTest, choose_ports
 from .survey import Gid, Survey
 

@@ -12,7 +12,7 @@ from verbs_conform_reports import account
 from verbs_conform_reports.conclusion import is_red
 from verbs_conform_reports.model import FAILURES, Case, Outcome, Policy
 
-from . import options as flags
+from . import flags
 from .campaign import Campaign
 from .errors import Refusal, UsageError
 from .options import Options

@@ -8,7 +8,8 @@ from verbs_conform_reports.model import UntestedPort
 
 from .errors import Unavailable, UsageError
 from .obstacles import NO_DEVICE, device_obstacle, port_down
-from .options import Options, PortName, setting_for
+from .options import Options
+from .port_names import PortName, setting_for
 from .survey import Device, Gid, Host, Port, Survey
 
 

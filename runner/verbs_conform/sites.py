@@ -9,8 +9,9 @@ from typing import Callable, Optional
 from verbs_conform_reports.model import EVERY_DEVICE, UntestedPort
 
 from .errors import Refusal, Unavailable
-from .options import SECOND_GUEST, Options, PortName
+from .options import Options
 from .pairing import pair
+from .port_names import SECOND_GUEST, PortName
 from .ports import PortUnderTest, RunName, choose_ports
 from .suite import Suite
 from .survey import Survey

@@ -16,7 +16,8 @@ from .agent import Agent, AgentLost, RequestRefused
 from .errors import Unavailable, UsageError
 from .interposer import Interposer
 from .local import LocalMachine
-from .options import SECOND_GUEST, Options
+from .options import Options
+from .port_names import SECOND_GUEST
 from .rdma_core import loader_variables
 from .remote.machine import RemoteMachine
 from .remote.payload import Payload

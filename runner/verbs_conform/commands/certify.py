@@ -13,7 +13,7 @@ from verbs_conform_reports.conclusion import ExitCode
 from verbs_conform_reports.console import open_console
 from verbs_conform_reports.model import INTERPOSE_VARIABLE, RESPONDER, Results
 
-from .. import options
+from .. import flags as flags_of_a_run
 from ..campaign import Campaign
 from ..certification import archive, bundle, signing
 from ..certification.assessment import assess
@@ -35,6 +35,10 @@ _RUN_FLAGS = (
     "--lab --kernel --rdma-core --device --gid-index --address --jobs --timeout-scale "
     "--host --slurm --host-wait --peer --peer-kernel --peer-gid-index --peer-address"
 )
+_OWN_HELP = {
+    "--device": "the port to certify (default: the only active one)",
+    "--host": "run there, through ssh",
+}
 _EXIT_CODES = {Standing.NOT_CONFORMANT: ExitCode.RED, Standing.INCOMPLETE: ExitCode.INCOMPLETE}
 
 
@@ -50,17 +54,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--waivers", type=Path, metavar="FILE", help="failures to accept, each with its reason")
     add("--sign", type=Path, metavar="KEY", help="sign the bundle with this SSH key")
 
-    def add_if_allowed(flag: str, **rest: Any) -> None:
-        if flag == "--device":
-            rest["help"] = "the port to certify (default: the only active one)"
-        if flag in _RUN_FLAGS.split():
-            add(flag, **rest)
+    def add_reworded(flag: str, **rest: Any) -> None:
+        rest["help"] = _OWN_HELP.get(flag, rest["help"])
+        add(flag, **rest)
 
-    options.add_lab_flags(add_if_allowed)
-    options.add_port_flags(add_if_allowed)
-    options.add_host_flags(add_if_allowed)
-    options.add_peer_flags(add_if_allowed)
-    options.add_execution_flags(add_if_allowed)
+    add_if_allowed = flags_of_a_run.only(_RUN_FLAGS.split(), add_reworded)
+    flags_of_a_run.add_lab_flags(add_if_allowed)
+    flags_of_a_run.add_port_flags(add_if_allowed)
+    flags_of_a_run.add_host_flags(add_if_allowed)
+    flags_of_a_run.add_peer_flags(add_if_allowed)
+    flags_of_a_run.add_execution_flags(add_if_allowed)
 
 
 def main(flags: Namespace) -> int:

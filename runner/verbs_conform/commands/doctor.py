@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from verbs_conform_reports.conclusion import ExitCode
 from verbs_conform_reports.text import counted, one_line
 
+from ..flags import add_host_flags, add_lab_flags
 from ..obstacles import NO_DEVICE, Obstacle, device_obstacle, host_obstacles, port_obstacles
-from ..options import Options, add_host_flags, add_lab_flags
+from ..options import Options
 from ..suite import Suite
 from ..survey import Device, Host, Port
 from ..targets import open_target, survey_once

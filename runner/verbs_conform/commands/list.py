@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from verbs_conform_reports.text import one_line
 
-from ..options import add_selection_flags
+from ..flags import add_selection_flags
 from ..selection import select
 from ..suite import Suite
 

@@ -3,7 +3,8 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from .. import options
+from .. import flags as flags_of_a_run
+from ..options import Options
 
 _UNUSED_PYTEST_PLUGINS = (
     "cacheprovider capture doctest faulthandler junitxml legacypath logging nose pastebin "
@@ -15,16 +16,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [PATTERN ...] [options]"
     cases = parser.add_argument_group("cases").add_argument
     cases("patterns", nargs="*", metavar="PATTERN", help="an id, a prefix, or a glob with * and ?")
-    options.add_selection_flags(cases)
+    flags_of_a_run.add_selection_flags(cases)
     devices = parser.add_argument_group("devices").add_argument
-    options.add_lab_flags(devices)
-    options.add_port_flags(devices)
+    flags_of_a_run.add_lab_flags(devices)
+    flags_of_a_run.add_port_flags(devices)
     hosts = parser.add_argument_group("other hosts").add_argument
-    options.add_host_flags(hosts)
-    options.add_peer_flags(hosts)
-    options.add_execution_flags(parser.add_argument_group("execution").add_argument)
+    flags_of_a_run.add_host_flags(hosts)
+    flags_of_a_run.add_peer_flags(hosts)
+    flags_of_a_run.add_execution_flags(parser.add_argument_group("execution").add_argument)
     results = parser.add_argument_group("results").add_argument
-    options.add_result_flags(results)
+    flags_of_a_run.add_result_flags(results)
     results(
         "-v",
         "--verbose",
@@ -35,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(flags: Namespace) -> int:
-    chosen = options.Options.from_flags(flags)
+    chosen = Options.from_flags(flags)
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)

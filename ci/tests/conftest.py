@@ -15,22 +15,29 @@ def build():
 
 
 @pytest.fixture
-def run_lab(build, tmp_path):
+def run_built(build, tmp_path):
+    """Runs the built `verbs-conform`. Gives its `status`, and the `runs` of its results."""
+
+    def run(*arguments, suite, **variables):
+        out = tmp_path / "results"
+        done = subprocess.run(
+            [build / "bin/verbs-conform", "--out", out, *arguments],
+            env={**os.environ, **variables, "VERBS_CONFORM_SUITE": str(suite)},
+            cwd=ROOT,
+        )
+        runs = json.loads((out / "results.json").read_text())["runs"]
+        return SimpleNamespace(status=done.returncode, runs=runs)
+
+    return run
+
+
+@pytest.fixture
+def run_lab(build, run_built):
     """Runs `verbs-conform --lab`. The result's `cases` maps (device, id) to a case's results."""
 
     def run(*arguments, suite=build / "lib/verbs-conform"):
-        out = tmp_path / "results"
-        done = subprocess.run(
-            [build / "bin/verbs-conform", "--lab", "--out", out, *arguments],
-            env={**os.environ, "VERBS_CONFORM_SUITE": str(suite)},
-            cwd=ROOT,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        print(done.stdout)
-        runs = json.loads((out / "results.json").read_text())["runs"]
-        cases = {(run["device"], case["id"]): case for run in runs for case in run["cases"]}
-        return SimpleNamespace(status=done.returncode, cases=cases)
+        done = run_built("--lab", *arguments, suite=suite)
+        done.cases = {(r["device"], case["id"]): case for r in done.runs for case in r["cases"]}
+        return done
 
     return run

@@ -23,12 +23,6 @@ def library_path(root):
     return ":".join(str(root / folder) for folder in folders)
 
 
-def write_program(path, script):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\nset -e\n{script}\n")
-    path.chmod(0o755)
-
-
 def new_key(path):
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
     return path.with_suffix(".pub").read_text()

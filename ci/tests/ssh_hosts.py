@@ -8,7 +8,8 @@ import threading
 from pathlib import Path
 from shlex import quote
 
-from debian_servers import library_path, new_key, unpacked, write_program
+from debian_servers import library_path, new_key, unpacked
+from shell_program import write_program
 
 from verbs_conform import lab
 
@@ -34,7 +35,7 @@ class SshHosts:
         serve = self._serve(name, home, 1000, variables)
         write_program(
             home / "enter",
-            f"mount --bind {home}/passwd /etc/passwd\n"
+            f"set -e\nmount --bind {home}/passwd /etc/passwd\n"
             f"exec unshare --map-user=1000 --map-group=1000 {serve}",
         )
         write_program(home / "connect", f"exec unshare --map-root-user --mount {home}/enter")
@@ -45,7 +46,7 @@ class SshHosts:
         serve = self._serve(name, "/lab/tmp", 0, {})
         write_program(
             home / "agent",
-            f'exec <>"$4" >&0\nmount --bind {home}/passwd /etc/passwd\n'
+            f'set -e\nexec <>"$4" >&0\nmount --bind {home}/passwd /etc/passwd\n'
             f"mount -t tmpfs tmpfs /run\nmkdir -m 755 /run/sshd\nexec {serve}",
         )
         path = os.pathsep.join(sys.path)

@@ -1,6 +1,7 @@
 import shlex
 
 import pytest
+from shell_program import write_program
 
 pytestmark = pytest.mark.lab
 
@@ -54,8 +55,7 @@ def test_a_device_without_a_qp_type_is_not_blamed(
         (suite / name).symlink_to(real / name)
     preload = f"LD_PRELOAD={build}/lib/libwithout_qp_type.so"
     command = shlex.join(["env", preload, f"WITHOUT_QP_TYPE={number}", str(real / "agent")])
-    (suite / "agent").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-    (suite / "agent").chmod(0o755)
+    write_program(suite / "agent", f'exec {command} "$@"')
 
     run = run_lab("verbs/qp/granted_caps", "--device", "rxe0", suite=suite)
 

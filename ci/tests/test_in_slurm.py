@@ -6,7 +6,8 @@ import socket
 import subprocess
 
 import pytest
-from debian_servers import library_path, unpacked, write_program
+from debian_servers import library_path, unpacked
+from shell_program import write_program
 
 pytestmark = [
     pytest.mark.lab,
@@ -30,7 +31,8 @@ PartitionName=all Nodes=node1 Default=YES State=UP
 """
 
 # It is the first process of its namespace, so the daemons end with it.
-CLUSTER = """ip link set lo up
+CLUSTER = """set -e
+ip link set lo up
 ip address add 192.0.2.1/32 dev lo
 slurmctld-wlm -D >{folder}/slurmctld.log 2>&1 &
 slurmd-wlm -D -N node1 -d {root}/usr/sbin/slurmstepd-wlm >{folder}/slurmd.log 2>&1 &

@@ -1,10 +1,5 @@
 """`--host` and `--peer` through the real ssh and sshd."""
 
-import json
-import os
-import subprocess
-from types import SimpleNamespace
-
 import pytest
 from ssh_hosts import SshHosts
 
@@ -18,23 +13,11 @@ def hosts(tmp_path):
 
 
 @pytest.fixture
-def run(build, hosts, tmp_path):
+def run(build, hosts, run_built):
     def run(suite, *arguments):
-        done = subprocess.run(
-            [build / "bin/verbs-conform", "--out", tmp_path / "results", *arguments],
-            env={
-                **os.environ,
-                **hosts.environment,
-                "VERBS_CONFORM_SUITE": str(build / "lib" / suite),
-            },
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        print(done.stdout)
-        runs = json.loads((tmp_path / "results/results.json").read_text())["runs"]
-        cases = [{case["id"].rpartition("/")[2]: case for case in each["cases"]} for each in runs]
-        return SimpleNamespace(status=done.returncode, runs=runs, cases=cases)
+        done = run_built(*arguments, suite=build / "lib" / suite, **hosts.environment)
+        done.cases = [{c["id"].rpartition("/")[2]: c for c in each["cases"]} for each in done.runs]
+        return done
 
     return run
 

@@ -9,10 +9,15 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from shell_program import write_program
+
 from verbs_conform import cli
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHONPATH = os.pathsep.join(str(ROOT / part) for part in ("runner", "reports"))
+
+RC, UD = "verbs/qp/create[rc]", "verbs/qp/create[ud]"
+POLL, ACCEPT = "verbs/cq/poll", "cm/connect/accept"
 
 WARNING = [
     "------------[ cut here ]------------",
@@ -86,10 +91,10 @@ class Bench:
         self._runs = 0
         self.out = None
         self.catalogue = [
-            entry("verbs/qp/create[rc]", former_ids=["old/qp/make[rc]"]),
-            entry("verbs/qp/create[ud]", tags=["smoke"]),
-            entry("verbs/cq/poll"),
-            entry("cm/connect/accept", tags=["smoke"]),
+            entry(RC, former_ids=["old/qp/make[rc]"]),
+            entry(UD, tags=["smoke"]),
+            entry(POLL),
+            entry(ACCEPT, tags=["smoke"]),
         ]
         self.host = {
             "name": "bench",
@@ -116,8 +121,7 @@ class Bench:
             (self.suite / name).write_text(json.dumps(content))
         (self.suite / "requests.jsonl").write_text("")
         command = [sys.executable, "-IS", str(Path(__file__).with_name("scripted_agent.py"))]
-        (self.suite / "agent").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-        (self.suite / "agent").chmod(0o755)
+        write_program(self.suite / "agent", f'exec {shlex.join(command)} "$@"')
 
     def give_host(self, name, *devices, **script):
         """Makes one host of a fleet differ from the bench."""

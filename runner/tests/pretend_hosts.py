@@ -2,9 +2,10 @@
 
 import shlex
 
+from shell_program import write_program
+
 # A host whose home has the file `down` refuses connections, as often as that file has lines.
-SSH = """#!/bin/sh
-while [ "$1" != -- ]; do shift; done
+SSH = """while [ "$1" != -- ]; do shift; done
 home={folder}/$2
 mkdir -p "$home/bin"
 if [ -e "$home/down" ]; then
@@ -15,12 +16,6 @@ fi
 printf 'Welcome to %s' "$2"
 exec env BENCH_HOST="$2" VERBS_CONFORM_CACHE="$home/a cache" PATH="$home/bin:$PATH" "$3"
 """
-
-
-def write_program(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    path.chmod(0o755)
 
 
 class PretendHosts:
@@ -37,7 +32,7 @@ class PretendHosts:
         (self.home(name) / "down").touch()
 
     def replace_program(self, name, program, script):
-        write_program(self.home(name) / "bin" / program, f"#!/bin/sh\n{script}\n")
+        write_program(self.home(name) / "bin" / program, script)
 
     def stored_files(self, name):
         return sorted((self.home(name) / "a cache/suites/files").iterdir())

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from bench import WARNING, device, entry, failure
+from bench import POLL, RC, UD, WARNING, device, entry, failure
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +14,6 @@ from verbs_conform.gate import compare
 from verbs_conform_reports.model import Case, FailedCheck, Outcome, Results, Run, SuiteVersion
 
 SAMPLE = (Path(__file__).parent / "samples/baseline-format-1.toml").read_text()
-RC, UD, POLL = "verbs/qp/create[rc]", "verbs/qp/create[ud]", "verbs/cq/poll"
 FILE = Path("base.toml")
 
 

@@ -1,8 +1,7 @@
 """`verbs-conform diff`."""
 
-from bench import WARNING, device, entry, failure, port
+from bench import POLL, WARNING, device, entry, failure, port
 
-POLL = "verbs/cq/poll"
 PASS, WARN = {}, failure(outcome="warn")
 UNSUPPORTED, CRASH = {"outcome": "unsupported"}, {"outcome": "crash", "signal": "SIGSEGV"}
 

@@ -6,11 +6,10 @@ import subprocess
 import time
 
 import pytest
-from bench import OOPS, WARNING, failure
+from bench import OOPS, UD, WARNING, failure
 
 from verbs_conform import agent, lab
 
-UD = "verbs/qp/create[ud]"
 FOREIGN_WARNING = ["WARNING: CPU: 0 PID: 9 at fs/ext4/inode.c:11 ext4_write+0x1/0x20 [ext4]"]
 
 

@@ -1,13 +1,11 @@
 """`--host`, for one host and for a fleet. harness/tests/agent has the tests with a real sshd."""
 
 import pytest
-from bench import device, entry, failure, port
-from pretend_hosts import write_program
+from bench import POLL, device, entry, failure, port
+from shell_program import write_program
 
 from verbs_conform.errors import Unavailable
 from verbs_conform.remote.machine import require_loadable
-
-POLL = "verbs/cq/poll"
 
 
 def each_host(*names):
@@ -24,11 +22,11 @@ def test_results_and_reruns_name_the_host(bench, hosts):
 
 
 def test_only_files_that_the_host_lacks_are_sent(bench, hosts):
-    write_program(bench.suite / "scenarios/a name", "#!/bin/sh\n")
+    write_program(bench.suite / "scenarios/a name", "")
     bench.run("--host", "h")
     before = {file: file.stat().st_ino for file in hosts.stored_files("h")}
 
-    write_program(bench.suite / "scenarios/a name", "#!/bin/sh\n# Rebuilt.\n")
+    write_program(bench.suite / "scenarios/a name", "# Rebuilt.")
     assert bench.run("--host", "h").code == 0
 
     after = {file: file.stat().st_ino for file in hosts.stored_files("h")}

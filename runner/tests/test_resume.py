@@ -5,17 +5,10 @@ import signal
 import time
 
 import pytest
-from bench import WARNING, failure
+from bench import ACCEPT, POLL, RC, UD, WARNING, failure
 
 from verbs_conform import resumption
 from verbs_conform.journal import Journal
-
-RC, UD, POLL, ACCEPT = (
-    "verbs/qp/create[rc]",
-    "verbs/qp/create[ud]",
-    "verbs/cq/poll",
-    "cm/connect/accept",
-)
 
 
 def resume(bench, *flags):

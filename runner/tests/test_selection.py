@@ -5,14 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from bench import PYTHONPATH, entry
-
-RC, UD, POLL, ACCEPT = (
-    "verbs/qp/create[rc]",
-    "verbs/qp/create[ud]",
-    "verbs/cq/poll",
-    "cm/connect/accept",
-)
+from bench import ACCEPT, POLL, PYTHONPATH, RC, UD, entry
 
 
 @pytest.mark.parametrize(

@@ -17,12 +17,6 @@ def fake_environment(**variables):
     return {**os.environ, "LD_PRELOAD": str(BUILD / "lib/libfake_verbs.so"), **variables}
 
 
-def write_program(path, script):
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return str(path)
-
-
 def is_running(pid):
     try:
         stat = Path(f"/proc/{int(pid)}/stat").read_text()

@@ -1,7 +1,8 @@
 """The kernel's log and taint, and what the agent does for the lab."""
 
 import pytest
-from agent_driver import is_running, write_program
+from agent_driver import is_running
+from shell_program import write_program
 
 
 def test_log_and_taint_go_to_the_case_that_caused_them(start_agent, kernel_root):

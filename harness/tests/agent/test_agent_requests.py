@@ -6,7 +6,8 @@ import subprocess
 import tty
 
 import pytest
-from agent_driver import PATIENCE, SUITE, write_program
+from agent_driver import PATIENCE, SUITE
+from shell_program import write_program
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,15 @@
 """A stand-in for the agent, which runs each line that it reads as a shell command."""
 
-SCRIPT = """#!/bin/sh
-exec <>"$4" >&0 2>&1
+from shell_program import write_program
+
+SCRIPT = """exec <>"$4" >&0 2>&1
 echo hello
 while IFS= read -r line; do (eval "$line") </dev/null; printf '\\nstatus %s\\n' $?; done
 """
 
 
 def make_suite(folder, script=SCRIPT):
-    folder.mkdir()
-    (folder / "agent").write_text(script)
-    (folder / "agent").chmod(0o755)
+    write_program(folder / "agent", script)
     return folder
 
 

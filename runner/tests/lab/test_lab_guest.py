@@ -170,7 +170,7 @@ def test_a_panic_ends_the_stream_and_the_guest_restarts(guest):
 
 
 def test_an_agent_that_fails_is_quoted(image, tmp_path):
-    suite = make_suite(tmp_path / "suite", "#!/bin/sh\necho no such library >&2\nexit 127\n")
+    suite = make_suite(tmp_path / "suite", "echo no such library >&2\nexit 127")
     with lab.Guest(image, suite, tmp_path / "console.log") as guest:
         with pytest.raises(lab.LabError, match="no such library"):
             guest.start()
@@ -223,7 +223,7 @@ sys.stdin.read()
 
 
 def test_qemu_is_out_of_ctrl_cs_reach_and_dies_with_the_runner(image, tmp_path):
-    make_suite(tmp_path / "suite", '#!/bin/sh\necho hello >"$4"\nexec sleep 600\n')
+    make_suite(tmp_path / "suite", 'echo hello >"$4"\nexec sleep 600')
     with subprocess.Popen(
         [sys.executable, "-c", RUNNER, tmp_path],
         stdin=subprocess.PIPE,

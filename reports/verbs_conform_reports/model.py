@@ -11,6 +11,7 @@ TEARDOWN_ID = "lab/teardown"
 STRAY_REPORT_ID = "kernel/stray_report"
 EVERY_DEVICE = "*"
 
+TRANSPORTS = ("infiniband", "roce", "iwarp", "other")
 ROLES = REQUESTER, RESPONDER = ("requester", "responder")
 # How the message of an `unsupported` or `skip` begins, in the harness and then in the results.
 AT_THE_FAR_END, AT_THE_PEER = "at the far end, ", "at the peer, "

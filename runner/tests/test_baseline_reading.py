@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from bench import RC, UD
 
 from verbs_conform.baseline import read_baseline
 from verbs_conform.errors import UsageError
@@ -10,7 +11,6 @@ from verbs_conform.gate import Expectation
 from verbs_conform_reports.model import Outcome, Run
 
 SAMPLE = (Path(__file__).parent / "samples/baseline-format-1.toml").read_text()
-RC, UD = "verbs/qp/create[rc]", "verbs/qp/create[ud]"
 IDS = {name: name for name in (RC, UD, "verbs/cq/poll", "cm/connect/accept")} | {"old/make": RC}
 
 
@@ -85,6 +85,8 @@ def test_a_device_needs_a_section(tmp_path, other):
         ("0x101b", '"ConnectX"', 28, "part_id must be a number"),
         ('"roce"', '"tcp"', 13, "transport must be one of"),
         ('"unsupported"', "unsupported", 31, "not valid TOML"),
+        ("format = 1", "format =\xa01", 2, "U+00A0 (no-break space)"),
+        ('"unsupported"', "\u201cunsupported\u201d", 31, "(left double quotation mark)"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, old, new, line, cause):

@@ -130,6 +130,29 @@ def test_what_would_spoil_a_certificate_is_refused(bench, certifier, flags):
     assert (certifier.certify(*flags.split()).code, bench.requests()) == (4, [])
 
 
+def test_a_profile_is_read_in_any_letter_case(bench, certifier):
+    ud = certifier.profile / "ud.toml"
+    ud.write_text(ud.read_text().replace("roce", "RoCE").replace('role = "opt', 'Role = "Opt'))
+    bench.cases[DATAGRAM] = failure()
+    assert certifier.certify().code == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"roce"', '"rocev2"', "transports must list some of"),
+        ('"roce"', "", "transports must list some of"),
+        ("cases", "csaes", "Did you mean cases?"),
+    ],
+)
+def test_a_typo_cannot_drop_a_set_from_the_verdict(bench, certifier, old, new, words):
+    ud = certifier.profile / "ud.toml"
+    ud.write_text(ud.read_text().replace(old, new))
+    done = certifier.certify()
+    assert (done.code, bench.requests()) == (4, [])
+    assert words in done.err
+
+
 def test_it_needs_one_undistorted_port_and_every_case(bench, certifier):
     bench.devices.append(device("usnic0", port(transport="other")))
     assert "one port" in certifier.certify().err

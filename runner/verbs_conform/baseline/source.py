@@ -3,6 +3,7 @@
 import codecs
 import re
 import sys
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -57,14 +58,23 @@ class Source:
         try:
             return tomllib.loads(self.text)
         except (ValueError, RecursionError) as error:
-            line = re.search(r"at line (\d+)", str(error))
-            place = f"{self.path}:{line[1]}" if line else self.path
-            raise UsageError(f"{place}: this is not valid TOML: {error}") from None
+            at = re.search(r"at line (\d+), column (\d+)", str(error))
+            place = f"{self.path}:{at[1]}" if at else self.path
+            hint = self._lookalike_at(int(at[1]), int(at[2])) if at else ""
+            raise UsageError(f"{place}: this is not valid TOML: {error}{hint}") from None
 
     def place(self, key: str, section: Optional[int] = None) -> str:
         """FILE:LINE of a key, in the given section or else wherever it first is."""
         line = self._lines.get((section, key.lower())) or self._lines.get((section, "section"))
         return f"{self.path}:{line}" if line else str(self.path)
+
+    def _lookalike_at(self, line: int, column: int) -> str:
+        """Text from a web page or a word processor has spaces and quotes that look right."""
+        found = self.text.split("\n")[line - 1][column - 1 : column]
+        if found.isascii():
+            return ""
+        name = unicodedata.name(found, "not ASCII").lower()
+        return f". The character there is U+{ord(found):04X} ({name}); type it again as plain text"
 
     @cached_property
     def _lines(self) -> dict[tuple[Optional[int], str], int]:

@@ -11,8 +11,8 @@ from verbs_conform_reports.model import Outcome
 
 from ..errors import UsageError
 from ..gate import Expectation
+from ..toml_keys import plain_key
 from .model import FORMAT
-from .reading import plain_key
 from .source import Source
 
 Line = tuple[Optional[Key], Item]

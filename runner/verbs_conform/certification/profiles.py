@@ -9,14 +9,17 @@ from typing import Optional
 
 from verbs_conform_reports.certificate import Role
 from verbs_conform_reports.codec import FormatError, decode, require_format
+from verbs_conform_reports.model import TRANSPORTS
 
 from .. import private
 from ..baseline.source import Source
 from ..errors import UsageError
+from ..toml_keys import format_in, table_with
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("releases")
 INDEX = "index.toml"
+_KEYS = ("format", "title", "role", "transports", "cases", "essential", "needs_address")
 
 
 @dataclass
@@ -97,12 +100,18 @@ def read_profile(folder: Path) -> Profile:
 
 
 def _read_set(path: Path) -> CaseSet:
-    members = Source.read(path, "set of cases").parse()
+    document = Source.read(path, "set of cases").parse()
     try:
-        require_format(members.pop("format", None), FORMAT)
+        require_format(format_in(document), FORMAT)
+        # The file's name is the set's, whatever a `name` in it says.
+        members = table_with((*_KEYS, "name"), document)
+        if isinstance(members.get("role"), str):
+            members["role"] = members["role"].strip().lower()
         case_set = decode(CaseSet, {**members, "name": path.stem})
-        if unknown := set(members) - set(vars(case_set)):
-            raise FormatError(f"unknown key {min(unknown)!r}")
+        case_set.transports = [each.strip().lower() for each in case_set.transports]
+        # A set for no real transport would drop out of every verdict unseen.
+        if not case_set.transports or set(case_set.transports).difference(TRANSPORTS):
+            raise FormatError(f"transports must list some of {', '.join(TRANSPORTS)}")
         if stray := set(case_set.essential) - set(case_set.cases):
             raise FormatError(f"{min(stray)} is essential, but not among its cases")
         if own := [name for name in case_set.cases if name.startswith(private.ID_PREFIX)]:

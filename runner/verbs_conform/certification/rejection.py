@@ -1,6 +1,7 @@
 """The refusal of a bundle that is not sound."""
 
 from verbs_conform_reports.conclusion import ExitCode
+from verbs_conform_reports.text import some
 
 from ..errors import Refusal
 
@@ -13,5 +14,4 @@ class Rejected(Refusal):
 
 
 def some_of(names: list[str]) -> str:
-    shown = ", ".join(name[:200] for name in names[:5])
-    return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return some([name[:200] for name in names], 5)

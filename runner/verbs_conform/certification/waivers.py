@@ -11,6 +11,7 @@ from verbs_conform_reports.codec import FormatError, require_format
 
 from ..baseline.source import Source
 from ..errors import UsageError, did_you_mean
+from ..toml_keys import table_with
 
 FORMAT = 1
 LARGEST_FILE = 1 << 20
@@ -24,7 +25,7 @@ def read_waiver_file(path: Path) -> Source:
 def waivers_in(source: Source) -> list[Waiver]:
     place = str(source.path)
     try:
-        document = _members(source.parse(), ("format", "waiver"))
+        document = table_with(("format", "waiver"), source.parse())
         require_format(document.get("format", FORMAT), FORMAT)
         tables = document.get("waiver", [])
         if not isinstance(tables, list):
@@ -32,7 +33,7 @@ def waivers_in(source: Source) -> list[Waiver]:
         waivers = []
         for number, table in enumerate(tables, start=1):
             place = f"{source.path}: waiver {number}"
-            waivers.append(_waiver(_members(table, _KEYS)))
+            waivers.append(_waiver(table_with(_KEYS, table)))
     except FormatError as error:
         raise UsageError(f"{place}: {error}") from None
     return waivers
@@ -51,20 +52,6 @@ def require_known_cases(waivers: list[Waiver], ids: Iterable[str], path: Path) -
                 f"{path}: waiver {number}: the profile has no case {waiver.case[:200]!r}. Give an "
                 f"id, with or without its parameters.{did_you_mean(waiver.case, known)}"
             )
-
-
-def _members(table: object, known: tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise FormatError("begin each waiver with [[waiver]]")
-    members: dict[str, Any] = {}
-    for written, value in table.items():
-        key = written.lower().replace("-", "_")
-        if key not in known:
-            raise FormatError(f"unknown key {written[:60]!r}; the keys are {', '.join(known)}")
-        if key in members:
-            raise FormatError(f"{key} is given twice")
-        members[key] = value
-    return members
 
 
 def _waiver(members: dict[str, Any]) -> Waiver:

@@ -12,6 +12,11 @@ def test_it_lists_ports_transports_and_gids(bench):
     assert "problem" not in done.out
 
 
+def test_it_gives_the_numbers_that_a_waiver_needs(bench):
+    bench.devices = [device("mlx5_0", vendor_id=0x02C9)]
+    assert "vendor_id 0x02c9, part_id 4123" in bench.command("doctor").out
+
+
 def test_no_device_is_69(bench):
     bench.devices = []
     done = bench.command("doctor")

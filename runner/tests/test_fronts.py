@@ -45,6 +45,12 @@ def test_a_terminal_gets_a_progress_bar_and_a_log_gets_none(bench, monkeypatch):
     assert b"4/4" in shown
 
 
+def test_help_is_a_word_too(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli.main(["help", "diff"])
+    assert "usage: verbs-conform diff" in capsys.readouterr().out
+
+
 def test_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         cli.main(["--version"])

@@ -160,6 +160,13 @@ def test_the_summary_points_at_the_odd_host_and_its_firmware(bench, hosts):
     assert done.out.count("The requirement of verbs/known") == 2
 
 
+def test_the_page_names_a_lost_host_with_the_fleet(bench, hosts):
+    hosts.take_down("b")
+    bench.run(*each_host("a", "b", "c"))
+    fleet = (bench.out / "report.html").read_text().partition('id="fleet"')[2]
+    assert "cannot reach b" in fleet.partition("</section>")[0]
+
+
 def test_doctor_describes_a_remote_host(bench, hosts):
     bench.give_host("h", device("mlx5_3"))
     assert "1 port can be tested: mlx5_3:1" in bench.command("doctor", "--host", "h").out

@@ -13,3 +13,9 @@ def test_several_results_make_one_page_and_spare_the_runs(bench):
 
     refused = bench.command("report", first, bench.out, "--out", first)
     assert (refused.code, "holds an earlier run" in refused.err) == (4, True)
+
+
+def test_the_folder_of_all_runs_points_to_one(bench):
+    bench.command("--out", "results/first")
+    done = bench.command("report", "results", "--out", "again")
+    assert (done.code, "such as results/first" in done.err) == (4, True)

@@ -39,6 +39,7 @@ def test_a_whole_id_does_not_select_the_longer_ids_that_it_begins(bench):
         ("connect", "cm/connect"),
         ("verbs/qp/create[ru][cd]*", "no case matches"),
         ("--exclude verbs/xx", "no case matches"),
+        ("ibv_poll_cq", "docs/coverage.md"),
         ("--tag smok", "Did you mean smoke?"),
         ("verbs/cq --tag smoke", "leave no case"),
     ],
@@ -47,6 +48,12 @@ def test_a_selection_of_nothing_is_an_error(bench, arguments, hint):
     done = bench.command("list", *arguments.split())
     assert (done.code, done.out) == (4, "")
     assert hint in done.err
+
+
+def test_a_misspelt_command_is_not_taken_for_a_pattern(bench):
+    done = bench.command("lsit")
+    assert (done.code, "Did you mean list?" in done.err) == (4, True)
+    assert [bench.run("verbs"[:length]).code for length in range(1, 6)] == [0] * 5
 
 
 def test_list_json_gives_the_declarations_without_a_device(bench):

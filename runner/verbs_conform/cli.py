@@ -6,6 +6,7 @@ import signal
 import sys
 import traceback
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn, Optional
 
@@ -83,8 +84,14 @@ def parser_for(first_word: str) -> ArgumentParser:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    named = bool(arguments) and arguments[0] in COMMANDS
-    parser = parser_for(arguments[0] if named else "")
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:2], "--help"]
+    first = arguments[0] if arguments else ""
+    named = first in COMMANDS
+    parser = parser_for(first)
+    # At this cutoff, no prefix of a case's id is taken for a command.
+    if not named and first.isalpha() and (close := get_close_matches(first, COMMANDS, 1, 0.7)):
+        parser.error(f"there is no command {first!r}. Did you mean {close[0]}?")
     flags = parser.parse_intermixed_args(arguments[1:] if named else arguments)
     if not named and (late := next((word for word in flags.patterns if word in COMMANDS), None)):
         parser.error(f"the command must come first: verbs-conform {late} ...")

@@ -55,7 +55,9 @@ def load_results(path: Path) -> Results:
     if path.is_dir():
         stored = [path / name for name in (RESULTS_FILE, JOURNAL_FILE) if (path / name).exists()]
         if not stored:
-            raise UsageError(f"{path} holds neither {RESULTS_FILE} nor {JOURNAL_FILE}")
+            runs = sorted(path.glob(f"*/{JOURNAL_FILE}"))
+            hint = f". Name one of the runs in it, such as {runs[-1].parent}" if runs else ""
+            raise UsageError(f"{path} holds neither {RESULTS_FILE} nor {JOURNAL_FILE}{hint}")
         # A host that crashes can leave a file that was just written empty.
         path = next((each for each in stored if each.stat().st_size), stored[0])
     try:

@@ -70,6 +70,8 @@ def select_to_run(
 
 
 def _suggestions(pattern: str, ids: Mapping[str, str]) -> str:
+    if pattern.startswith(("ibv_", "rdma_")):
+        return " Patterns match ids; docs/coverage.md lists the cases for each function."
     stems: set[str] = set()
     for name in set(ids.values()):
         parts = requirement_of(name).split("/")

@@ -29,7 +29,8 @@ def scripted_lab(bench, monkeypatch):
         return LocalMachine(suite_dir, console_log, {})
 
     bench.devices = [device("rxe0"), device("rxe1"), device("siw0", port(transport="iwarp"))]
-    monkeypatch.setattr(lab, "prepare", lambda *_: SimpleNamespace(devices=("rxe0", "siw0")))
+    image = SimpleNamespace(devices=("rxe0", "siw0"), lacks_for_a_cable=())
+    monkeypatch.setattr(lab, "prepare", lambda *_: image)
     monkeypatch.setattr(lab, "Guest", guest)
     return guests
 

@@ -1,0 +1,13 @@
+from verbs_conform.selection import select_to_run
+from verbs_conform.suite import Suite
+from verbs_conform_reports.matrix import area_of
+
+
+def test_smoke_has_a_case_from_every_area_of_a_default_run(build):
+    catalogue = Suite(build / "lib/verbs-conform").catalogue()
+
+    def areas(*tags):
+        entries = select_to_run(catalogue, [], tags, [])
+        return {area_of(entry["id"]) for entry in entries if "provisional" not in entry["tags"]}
+
+    assert areas() - areas("smoke") == set()

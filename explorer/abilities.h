@@ -17,7 +17,8 @@ namespace explorer {
   X(wr_api) X(wr_sge_list) X(wr_inline) X(wr_abort) X(extended_cq) X(next_poll) X(resize_cq) \
   X(arm) X(arm_solicited) X(error_wakeup) X(srq) X(srq_limit) X(resize_srq) X(last_wqe) \
   X(window1) X(window2) X(send_invalidate) X(retried_bind) X(retried_fence) \
-  X(error) X(stopped_reads) X(post_in_error) X(reset) X(busy_reset) X(destroy) X(destroy_busy) \
+  X(error) X(stopped_reads) X(stopped_sends) X(post_in_error) X(reset) X(busy_reset) \
+  X(destroy) X(destroy_busy) \
   X(refused_send) X(refused_receive) X(bad_lkey) X(bad_rkey) X(bad_qkey) X(short_receive)
 // clang-format on
 

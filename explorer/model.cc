@@ -242,6 +242,10 @@ bool Model::move_to_error(const Step& step) {
   if (state == State::absent || state == State::error || !can_stop(step.qp) || !may(error)) {
     return false;
   }
+  const auto is_being_sent = [&](const Work& work) {
+    return work.life == qp(step.qp).life && !work.receive && work.endings == ends_well;
+  };
+  if (!may_if(count(is_being_sent) > 0, stopped_sends)) return false;
   for (const uint32_t slot : connection_of(step.qp)) {
     Qp& it = qps_.at(slot);
     const bool undisturbed = slot == step.qp && state != State::failing;

@@ -185,15 +185,15 @@ bool Model::choose_flags(Draft& draft) {
   work.solicited = step.solicit && (draft.is(Verb::send) || step.imm);
   if (!may_if(work.solicited, solicited)) return false;
   if (work.solicited) flags |= IBV_SEND_SOLICITED;
+  const bool fetches = draft.is(Verb::read) || draft.request.is_atomic();
   if (step.fence || (step.reuse && draft.carries_data())) {
-    if (it.made.type != type_rc || !may(draft.is(Verb::read) ? fenced_read : fence)) return false;
+    if (it.made.type != type_rc || !may(fetches ? fenced_read : fence)) return false;
     flags |= IBV_SEND_FENCE;
     work.fenced = true;
   }
   const auto is_queued_with = [&](bool Work::*trait) {
     return count([&](const Work& other) { return other.life == it.life && other.*trait; }) > 0;
   };
-  const bool fetches = draft.is(Verb::read) || draft.request.is_atomic();
   const bool is_fenced = work.fenced || is_queued_with(&Work::fenced);
   if (!may_if(fetches && is_fenced && is_queued_with(&Work::stalled), retried_fence)) return false;
   if (step.inl) {

@@ -87,6 +87,8 @@ Operations offered_operations(bool iwarp) {
   offered.set(extended_cq, has_extended_cqs());
   offered.set(resize_cq, resizes_cqs());
   offered.set(srq, has(conform::shared_receive_queue));
+  offered.set(srq_order, offered.has(srq));
+  offered.set(datagram_order, offered.has(ud));
   offered.set(resize_srq, device().has_flag(IBV_DEVICE_SRQ_RESIZE));
   offered.set(window1, has(conform::type1_windows));
   offered.set(window2, has(conform::type2_windows));

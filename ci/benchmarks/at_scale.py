@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from shell_program import write_program
+
 from verbs_conform.folders import load_results
 from verbs_conform.suite import Entry, Suite
 
@@ -43,9 +45,8 @@ def _run(title: str, folder: Path, entries: list[Entry], flags: list[str]) -> Ro
     suite.mkdir(parents=True)
     (suite / "catalogue.json").write_text(json.dumps(entries))
     agent = [sys.executable, "-IS", str(Path(__file__).with_name("simulated_agent.py"))]
-    for program, command in ((suite / "agent", shlex.join(agent)), (folder / "ssh", "sh")):
-        program.write_text(f"#!/bin/sh\nexec {command}\n")
-        program.chmod(0o755)
+    write_program(suite / "agent", f"exec {shlex.join(agent)}")
+    write_program(folder / "ssh", "exec sh")
     variables = {
         "PATH": f"{folder}:{os.environ['PATH']}",
         "VERBS_CONFORM_SUITE": str(suite),

@@ -7,6 +7,8 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from shell_program import write_program
+
 from verbs_conform import lab
 from verbs_conform.lab.archive import debian_files
 
@@ -39,8 +41,6 @@ def upstream_tests(scratch: Path) -> tuple[int, float]:
 
 
 def _output_in_a_guest(script: str, folder: Path) -> str:
-    folder.mkdir()
-    (folder / "agent").write_text(f'#!/bin/sh\nexec >"$4" 2>&1\necho\n{script}\nsleep 1\n')
-    (folder / "agent").chmod(0o755)
+    write_program(folder / "agent", f'exec >"$4" 2>&1\necho\n{script}\nsleep 1')
     with lab.Guest(lab.prepare(lab.DEFAULT_KERNEL, print), folder, folder / "log") as guest:
         return guest.start().makefile(errors="replace").read()

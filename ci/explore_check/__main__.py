@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional
 
 from verbs_conform.folders import make_folder
 from verbs_conform.interposer import Interposer
@@ -94,7 +94,7 @@ def main() -> int:
         parser.error("`known` needs --fixed, with an rdma-core that lacks the bugs")
     out = make_folder(flags.out).resolve()
     listed = Path(__file__).with_name("faults.txt").read_text().split()
-    parts = {
+    parts: dict[str, Callable[[], bool]] = {
         "faults": lambda: check_faults(out, flags.faults or listed),
         "known": lambda: check_known_bugs(out, flags.fixed),
         "variations": lambda: check_variations(out),

@@ -120,7 +120,7 @@ def test_a_failure_is_shrunk_once_even_if_it_is_intermittent(period):
     list(search.run(range(3), 60))
 
     [failure] = search.failures
-    assert (failure.smallest.steps, failure.alike) == ("send\n", [1, 2])
+    assert (failure.smallest.steps, failure.alike) == ("send len=1\n", [1, 2])
 
 
 def test_a_failure_that_never_comes_again_is_kept_whole():

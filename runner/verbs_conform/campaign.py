@@ -2,10 +2,8 @@
 
 import contextlib
 import hashlib
-import signal
 import time
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -31,6 +29,7 @@ from .baseline import read_baseline
 from .description import Describer
 from .errors import Unavailable, UsageError
 from .folders import make_folder, refuse_earlier_run
+from .interrupts import signals_as_interrupts
 from .journal import DECLARED, JOURNAL_FILE, Journal
 from .lane import Lane
 from .options import Options
@@ -93,7 +92,7 @@ class Campaign:
         folder = make_folder(self._options.out)
         logs = unused_log_folder(folder) if self._options.resume else folder / "logs"
         scheduler = self._scheduler(wanted, make_folder(logs))
-        with _signals_as_interrupts():
+        with signals_as_interrupts():
             try:
                 results = self._run(scheduler, wanted, folder, on_result)
             finally:
@@ -222,16 +221,3 @@ def _begin_journal(folder: Path, heading: Results, jobs: list[Job]) -> Journal:
     except OSError as error:
         raise UsageError(f"cannot write the journal in {folder}: {error}") from None
     return journal
-
-
-@contextlib.contextmanager
-def _signals_as_interrupts() -> Iterator[None]:
-    """A CI system that cancels a job, or a terminal that closes, gets what Ctrl-C gets."""
-    caught = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
-    for number in caught:
-        signal.signal(number, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for number in caught:
-            signal.signal(number, signal.SIG_DFL)

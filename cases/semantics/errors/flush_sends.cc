@@ -1,5 +1,6 @@
 // The send queue of a QP that is moved to error, with requests posted before, during and after.
 #include <numeric>
+#include <thread>
 
 #include "aftermath.h"
 #include "stalled.h"
@@ -63,6 +64,27 @@ CASE(waiting_reads_end_once,
     std::iota(posted.begin(), posted.end(), 1);
     for (const Completion& each : drain_sends(qp, reads).completions) ended.push_back(each.wr_id());
     ASSERT_TRUE(ended == posted) << "the wr_ids were " << testing::PrintToString(ended);
+  }
+}
+
+// The move has to fall within the transfer, so it is tried at several moments.
+CASE(a_request_under_way_is_not_blamed,
+     should("A Write that is under way when its QP is moved to error succeeds or is flushed"),
+     basis(ib_error_state_flushes, error_state_flushes), needs(rc_qp), tags("parallel")) {
+  constexpr size_t length = 4096, writes = 128, rounds = 6;
+  for (size_t round = 0; round < rounds; ++round) {
+    const Scope scope;
+    auto [qp, peer] = connect({.send_depth = writes});
+    const Request request = write(qp.buffer(zeros(length)), peer.expose(zeros(length)));
+    require(qp.post(std::vector(writes, request)), "ibv_post_send");
+    std::this_thread::sleep_for(std::chrono::microseconds(200 * round));
+
+    require(qp.move_to(IBV_QPS_ERR), "ibv_modify_qp");
+
+    for (size_t n = 0; n < writes; ++n) {
+      ASSERT_THAT(qp.next_send_completion(),
+                  Succeeded(IBV_WC_RDMA_WRITE) || Failed(IBV_WC_WR_FLUSH_ERR));
+    }
   }
 }
 

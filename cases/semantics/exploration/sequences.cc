@@ -19,7 +19,7 @@ const char* const left_out =
     "fenced_read,behind_read,reads_both_ways,empty_read,empty_entry,empty_receive,wr_sge_list,"
     "wr_inline,next_poll,arm_solicited,error_wakeup,last_wqe,send_invalidate,retried_bind,"
     "retried_fence,stopped_reads,post_in_error,destroy_busy,refused_send,bad_lkey,bad_rkey,"
-    "short_receive,busy_reset";
+    "short_receive,busy_reset,stopped_sends";
 
 }  // namespace
 
@@ -28,7 +28,7 @@ CASE(generated_sequences_keep_to_the_model,
             "moves its own bytes, and raises the events that were asked for"),
      basis(man("ibv_post_send.3", "a signalled request ends in a completion that bears its wr_id"),
            practice("applications combine calls in ways that no written case does")),
-     needs(one_process, locked_memory(4))) {
+     needs(one_process, locked_memory(4)), tags("smoke")) {
   explorer::Abilities abilities = explorer::probe_abilities();
   abilities.operations.remove(explorer::Operations::parse(left_out));
   const explorer::Place place = explorer::probe_place();

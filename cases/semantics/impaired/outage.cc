@@ -54,6 +54,23 @@ CASE(an_atomic_gets_its_own_answer,
   EXPECT_EQ(counter.bytes().word(), 42);
 }
 
+CASE(a_fenced_read_is_retried,
+     must("A fenced Read whose answer is lost is retried, and does not wait for itself"),
+     basis(reliable_service(), retried_after_timeouts()),
+     needs(ib_or_roce, lab, rdma_read, impaired_link), deadline(60)) {
+  auto [qp, peer] = connect({.timeout = outlasts_the_outage});
+  const auto source = peer.expose(pattern(64));
+  const auto sink = qp.buffer(zeros(64));
+  lose_the_answers();
+  ASSERT_THAT(qp.post(read(source, sink).fenced()), Accepted());
+  ASSERT_THAT(qp.next_send_completion(quiet_period), NoCompletion());
+
+  restore_link();
+
+  ASSERT_THAT(qp.next_send_completion(), Succeeded(IBV_WC_RDMA_READ));
+  EXPECT_THAT(sink, Holds(pattern(64)));
+}
+
 CASE(a_dead_link_fails_the_request,
      must("When the link loses every packet, an RC Send fails with IBV_WC_RETRY_EXC_ERR"),
      basis(retried_after_timeouts(), exhaustion_has_a_status()),

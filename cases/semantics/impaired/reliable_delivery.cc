@@ -44,7 +44,7 @@ CASE(messages_arrive_once_and_in_order,
 CASE(a_gather_list_resumes_at_the_right_entry,
      must("Under packet loss, Sends of many packets from two entries arrive whole"),
      basis(reliable_service(), retried_after_timeouts()), needs(rc_qp, impaired_link),
-     each(impairment.only({"loss"})), deadline(60)) {
+     each(impairment.only({"loss"})), tags("smoke"), deadline(60)) {
   const auto connection = connect_and_impair();
   const Traffic traffic(connection, repeated(window, {Operation::gathered_send, 15 * 256 + 1}));
 

@@ -20,7 +20,8 @@ Expectation<Status> GrantedExactlyWith(uint64_t capability) {
 CASE(the_flag_works_as_advertised,
      should("An on-demand region is granted if the device sets IBV_ODP_SUPPORT, and else refused"),
      basis(man("ibv_query_device_ex.3", "the bit says that on-demand paging is supported"),
-           practice("a program that asks for paging relies on it when it remaps memory"))) {
+           practice("a program that asks for paging relies on it when it remaps memory")),
+     tags("smoke")) {
   uint8_t* memory = map_pages(pages(2));
   const auto expected = GrantedExactlyWith(IBV_ODP_SUPPORT);
 

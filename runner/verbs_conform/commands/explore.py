@@ -1,7 +1,6 @@
 """`verbs-conform explore`"""
 
 import math
-import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Optional
@@ -10,7 +9,7 @@ from verbs_conform_reports.conclusion import ExitCode
 from verbs_conform_reports.model import Run
 from verbs_conform_reports.text import counted, one_line
 
-from .. import options as flags_of_a_run
+from .. import flags as flags_of_a_run
 from ..baseline import read_baseline
 from ..baseline.model import Baseline
 from ..errors import UsageError, did_you_mean
@@ -18,9 +17,12 @@ from ..exploration import findings, habits
 from ..exploration.driver import Driver
 from ..exploration.operations import WITNESSES, known_to_be_broken
 from ..exploration.search import Failure, Search
+from ..flag_values import number_from
+from ..flags import AddFlag
 from ..folders import make_folder, refuse_earlier_run, write_files
+from ..interrupts import signals_as_interrupts
 from ..lane import Lane
-from ..options import AddFlag, Options, number_from
+from ..options import Options
 from ..ports import PortUnderTest, choose_ports
 from ..suite import Suite, current_ids
 from ..targets import Target, open_target
@@ -43,10 +45,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "  4   wrong usage\n  69  no such device, or it cannot be explored"
     )
     devices = parser.add_argument_group("the device").add_argument
+    borrow = flags_of_a_run.only(_BORROWED, _for_one_device(devices))
     flags_of_a_run.add_lab_flags(devices)
     flags_of_a_run.add_host_flags(devices)
-    flags_of_a_run.add_port_flags(_only_borrowed(devices))
-    flags_of_a_run.add_execution_flags(_only_borrowed(devices))
+    flags_of_a_run.add_port_flags(borrow)
+    flags_of_a_run.add_execution_flags(borrow)
     add = parser.add_argument_group("the exploration").add_argument
     number = number_from(int, 0, _LAST_NUMBER)
     add("--seed", type=number, metavar="N", help="chooses the sequences (default: 1)")
@@ -71,14 +74,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, metavar="DIR", help="default: a new dated folder under results/")
 
 
-def _only_borrowed(add: AddFlag) -> AddFlag:
-    def add_if_borrowed(flag: str, **settings: object) -> None:
+def _for_one_device(add: AddFlag) -> AddFlag:
+    def add_reworded(flag: str, **settings: object) -> None:
         if flag == "--device":
             settings["help"] = "the port to explore (default: the only active one)"
-        if flag in _BORROWED:
-            add(flag, **settings)
+        add(flag, **settings)
 
-    return add_if_borrowed
+    return add_reworded
 
 
 def main(flags: Namespace) -> int:
@@ -99,13 +101,11 @@ def main(flags: Namespace) -> int:
 
     folder = make_folder(options.out)
     lane = Lane(1, target, make_folder(folder / "logs"), options.timeout_scale)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
     try:
-        driver = Driver(lane, _only_port(lane, target, options))
-        left_out = _leave_out(driver, unwanted, baseline)
-        return _explore(driver, flags, folder, left_out)
+        with signals_as_interrupts():
+            driver = Driver(lane, _only_port(lane, target, options))
+            left_out = _leave_out(driver, unwanted, baseline)
+            return _explore(driver, flags, folder, left_out)
     finally:
         lane.abort()
         lane.stop()

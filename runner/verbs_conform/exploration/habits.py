@@ -1,4 +1,4 @@
-"""Orders that the contract leaves open, and that sequences rely on only where the port keeps them."""
+"""Orders that the contract leaves open. Sequences rely on them only where a port keeps them."""
 
 from collections.abc import Collection
 

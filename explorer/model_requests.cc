@@ -187,7 +187,7 @@ bool Model::choose_flags(Draft& draft) {
   if (work.solicited) flags |= IBV_SEND_SOLICITED;
   const bool fetches = draft.is(Verb::read) || draft.request.is_atomic();
   if (step.fence || (step.reuse && draft.carries_data())) {
-    if (it.made.type != type_rc || !may(fetches ? fenced_read : fence)) return false;
+    if (it.made.type != type_rc || !may_if(!fetches, fence)) return false;
     flags |= IBV_SEND_FENCE;
     work.fenced = true;
   }
@@ -195,6 +195,7 @@ bool Model::choose_flags(Draft& draft) {
     return count([&](const Work& other) { return other.life == it.life && other.*trait; }) > 0;
   };
   const bool is_fenced = work.fenced || is_queued_with(&Work::fenced);
+  if (!may_if(fetches && is_fenced, fenced_read)) return false;
   if (!may_if(fetches && is_fenced && is_queued_with(&Work::stalled), retried_fence)) return false;
   if (step.inl) {
     if (!draft.carries_data() || step.reuse || !may(inline_data)) return false;

@@ -15,7 +15,11 @@ _PASS: dict[str, object] = {
     "checks_evaluated": 3,
     "kernel_log": [],
 }
-_FAIL = {**_PASS, "outcome": "fail", "failed_checks": [{"check": "a check", "seen": "EINVAL"}]}
+_FAIL: dict[str, object] = {
+    **_PASS,
+    "outcome": "fail",
+    "failed_checks": [{"check": "a check", "seen": "EINVAL"}],
+}
 
 
 def _reply_to(request: dict[str, str]) -> dict[str, object]:

@@ -181,7 +181,7 @@ TEST(Generator, ASeedGivesTheSameSequencesOnEveryBuild) {
     }
     return hash;
   };
-  EXPECT_EQ(digest(1), 1336241157U);
+  EXPECT_EQ(digest(1), 4238889093U);
   EXPECT_NE(digest(2), digest(1));
 }
 

@@ -16,6 +16,17 @@ def test_the_data_path_matches_it_with_the_far_end_in_a_child(run_lab):
     assert run_lab(*folders, "--peer-in", "child", *GATE).status == 0
 
 
+def test_two_guests_match_it_in_both_roles(run_lab):
+    outage = "semantics/impaired/lost_link/a_context_serves_new_connections_afterwards"
+    done = run_lab("semantics/transfer/read/", "cm/disconnect/", outage, "--peer", "lab", *GATE)
+
+    assert done.status == 0
+    assert [(run["device"], run["role"]) for run in done.runs] == [
+        (device, role) for device in ("rxe0", "siw0") for role in ("requester", "responder")
+    ]
+    assert done.cases["rxe0", outage]["outcome"] == "pass"
+
+
 def test_cm_cases_follow_the_device_that_is_named(run_lab):
     done = run_lab("cm/", "--tag", "smoke", "--device", "rxe1", *GATE)
     assert (done.status, {device for device, _ in done.cases}) == (0, {"rxe1"})

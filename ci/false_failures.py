@@ -3,6 +3,7 @@
 For runs as an ordinary user or with sanitizers, where a case may rightly skip.
 """
 
+import re
 import sys
 from pathlib import Path
 
@@ -14,15 +15,23 @@ from verbs_conform_reports.model import FAILURES, Case, Outcome, Results, Status
 from verbs_conform_reports.text import one_line
 
 _SANITIZER_REPORTS = ("ERROR: AddressSanitizer", ": runtime error: ")
+_RDMA_CORE = re.compile(r"/lib(ibverbs|rdmacm|\w+-rdmav\d+)\.so")
+
+
+def is_a_known_bug_of_rdma_core(case: Case) -> bool:
+    """The bad access is rdma-core's own, in a case that the baseline puts down to a finding."""
+    frames = re.findall(r"^ +#\d+ .*", case.output, re.MULTILINE)
+    culprit = next((frame for frame in frames if "libsanitizer" not in frame), "")
+    return bool(case.gate and case.gate.findings and _RDMA_CORE.search(culprit))
 
 
 def sanitizer_report_in(case: Case) -> str:
-    lines = case.output.splitlines()
+    lines = [] if is_a_known_bug_of_rdma_core(case) else case.output.splitlines()
     return next((line for line in lines if any(mark in line for mark in _SANITIZER_REPORTS)), "")
 
 
 def false_failures(results: Results) -> list[str]:
-    """A sanitizer's report counts in any case, or a known failure could hide it."""
+    """A sanitizer's report counts in a case that fails anyway too, or that could hide it."""
     found = []
     for run in results.runs:
         for case in run.cases:

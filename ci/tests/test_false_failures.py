@@ -23,3 +23,18 @@ def test_new_failures_and_all_sanitizer_reports_count(expected, outcome, output,
     results = Results(1, SuiteVersion("1"), runs=[Run("rxe0", 1, "roce", cases=[case])])
 
     assert false_failures(results) == ([f"{outcome}: rxe0 a/b: {cause}"] if cause else [])
+
+
+@pytest.mark.parametrize(
+    ("library", "findings", "count"),
+    [("librdmacm.so.1", ["a-bug"], 0), ("librdmacm.so.1", [], 1), ("libconform.so", ["a-bug"], 1)],
+)
+def test_only_a_known_bug_inside_rdma_core_is_spared(library, findings, count):
+    output = (
+        f"{OVERFLOW}\n    #0 0x1 in poll src/libsanitizer/a.inc\n    #1 0x2 (/lib/{library}+0x2)\n"
+    )
+    gate = Gate(Verdict.CHANGED, [Outcome.FAIL], findings)
+    case = Case("a/b", "", "must", Outcome.CRASH, "", output=output, gate=gate)
+    results = Results(1, SuiteVersion("1"), runs=[Run("rxe0", 1, "roce", cases=[case])])
+
+    assert len(false_failures(results)) == count

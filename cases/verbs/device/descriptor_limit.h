@@ -7,7 +7,7 @@
 
 namespace conform {
 
-// Makes the call while no descriptor, or only one, can be opened. errno is cleared first.
+// Owns what the call makes while no descriptor, or only one, can be opened. errno is cleared first.
 template <class Call>
 auto with_free_descriptors(bool one, Call call) {
   rlimit usual{};
@@ -18,9 +18,11 @@ auto with_free_descriptors(bool one, Call call) {
   const rlimit tight{static_cast<rlim_t>(lowest_free) + (one ? 1 : 0), usual.rlim_max};
   require(setrlimit(RLIMIT_NOFILE, &tight), "setrlimit");
   errno = 0;
-  auto result = call();
+  auto* result = call();
+  const int error = errno;
   require(setrlimit(RLIMIT_NOFILE, &usual), "setrlimit");
-  return result;
+  errno = error;
+  return own(result);  // Only now, since UBSan needs descriptors to check a shared_ptr.
 }
 
 }  // namespace conform

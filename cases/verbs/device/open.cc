@@ -88,7 +88,7 @@ CASE(a_lack_of_descriptors_is_reported,
   const size_t before = open_descriptors();
 
   const auto context =
-      with_free_descriptors(*one_free, [listed] { return own(ibv_open_device(listed)); });
+      with_free_descriptors(*one_free, [listed] { return ibv_open_device(listed); });
 
   EXPECT_THAT(context, FailsWith(EMFILE));
   EXPECT_EQ(open_descriptors() - before, 0);

@@ -36,8 +36,7 @@ CASE(a_failed_first_call_can_be_repeated,
      basis(man("ibv_get_device_list.3",
                "a call returns the available devices, or else NULL with errno set")),
      needs(fresh_process), tags("library")) {
-  const Status first =
-      with_free_descriptors(false, [] { return own(ibv_get_device_list(nullptr)); });
+  const Status first = with_free_descriptors(false, [] { return ibv_get_device_list(nullptr); });
 
   SETUP_THAT(first, Fails());
   EXPECT_GT(first.saved_errno(), 0);

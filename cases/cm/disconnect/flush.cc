@@ -80,9 +80,12 @@ CASE(writes_in_flight_complete_once,
   require_cm_event(link.there.next_event(), RDMA_CM_EVENT_DISCONNECTED);
   link.there.disconnect();
   std::multiset<uint64_t> completed;
-  for (const Completion& one : next_completions(link.qp.send_cq(), count))
+  std::string seen;
+  for (const Completion& one : next_completions(link.qp.send_cq(), count)) {
     completed.insert(one.wr_id());
-  EXPECT_TRUE(completed == std::multiset<uint64_t>{1, 2, 3, 4, 5, 6, 7, 8});
+    seen += std::to_string(one.wr_id()) + ": " + one.symbol() + ". ";
+  }
+  EXPECT_TRUE(completed == std::multiset<uint64_t>{1, 2, 3, 4, 5, 6, 7, 8}) << seen;
   EXPECT_THAT(link.qp.next_send_completion(quiet_period), NoCompletion());
 }
 

@@ -511,7 +511,7 @@ void Model::make_mistake(Draft& draft, Work& faulty) {
     if (&work == &faulty || (work.life != near.life && work.life != far.life)) continue;
     allow(work, ends_flushed | ends_in_error);
     const bool must_end = work.life == near.life && (!work.receive || near.made.type == type_rc);
-    work.doubtful = !must_end && !(&work == too_short && alone);
+    work.doubtful = !must_end && (&work != too_short || !alone);
   }
   if (too_short) too_short->proof.checks = guard_checks_of(too_short->entries);
   near.state = far.state = State::failing;

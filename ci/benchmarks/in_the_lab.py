@@ -44,9 +44,10 @@ def siw(scratch: Path) -> Iterator[Row]:
 
 
 def smoke(scratch: Path) -> Iterator[Row]:
-    cost, results = _run(scratch / "smoke", "--tag", "smoke")
-    cases = sum(len(run.cases) for run in results.runs)
-    yield f"--tag smoke on both devices, {cases} cases", f"{cost.seconds:.1f} s"
+    tries = [_run(scratch / f"smoke-{number}", "--tag", "smoke") for number in range(5)]
+    cases = sum(len(run.cases) for run in tries[0][1].runs)
+    seconds = statistics.median(cost.seconds for cost, _ in tries)
+    yield f"--tag smoke on both devices, {cases} cases, median of 5", f"{seconds:.1f} s"
 
 
 def _run(out: Path, *flags: str) -> tuple[Cost, Results]:

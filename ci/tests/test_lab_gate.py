@@ -18,7 +18,9 @@ def test_the_data_path_matches_it_with_the_far_end_in_a_child(run_lab):
 
 def test_two_guests_match_it_in_both_roles(run_lab):
     outage = "semantics/impaired/lost_link/a_context_serves_new_connections_afterwards"
-    done = run_lab("semantics/transfer/read/", "cm/connect/establish/", outage, "--peer", "lab", *GATE)
+    done = run_lab(
+        "semantics/transfer/read/", "cm/connect/establish/", outage, "--peer", "lab", *GATE
+    )
 
     assert done.status == 0
     assert [(run["device"], run["role"]) for run in done.runs] == [

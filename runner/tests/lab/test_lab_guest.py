@@ -206,7 +206,7 @@ def test_emulation_takes_over_when_kvm_fails(guest, monkeypatch):
     monkeypatch.setattr(
         lab.guest,
         "machine_command",
-        lambda image, accelerator: ["false"] if accelerator == "kvm" else real(image, accelerator),
+        lambda *arguments: ["false"] if "kvm" in arguments else real(*arguments),
     )
     assert Shell(guest.start()).run("echo here") == "here"
 

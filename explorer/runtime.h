@@ -5,6 +5,7 @@
 // that it uses. Whoever includes this supplies the C library's headers, verbs.h, rdma_cma.h, and
 // fail(rule, format, ...), which does not return. It is laid out as C, for the reproducer's reader.
 // clang-format off
+// NOLINTBEGIN(modernize-use-nullptr,bugprone-multi-level-implicit-pointer-conversion)
 
 //: patience_ms
 static int patience_ms = 3000;
@@ -608,3 +609,5 @@ static void expect_limit_event(int i) {
 static void expect_last_wqe_event(int i) {
   expect_async_event(IBV_EVENT_QP_LAST_WQE_REACHED, qp[i], "a QP that leaves its SRQ says so");
 }
+//: end_of_the_parts
+// NOLINTEND(modernize-use-nullptr,bugprone-multi-level-implicit-pointer-conversion)

@@ -33,6 +33,7 @@ _KERNEL_ARGUMENTS = (
     "noreplace-smp",
     # The rest save time.
     "mitigations=off",
+    "lpj=10000000",  # The second CPU would time its delay loop for over 3 s.
     "cryptomgr.notests",
     "audit=0",
     "cgroup_disable=memory",

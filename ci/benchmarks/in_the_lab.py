@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from verbs_conform.folders import load_results
@@ -52,5 +53,11 @@ def smoke(scratch: Path) -> Iterator[Row]:
 
 def _run(out: Path, *flags: str) -> tuple[Cost, Results]:
     gate = ("--baseline", str(ROOT / "ci/baselines/lab.toml"), "--allow-fixed")
-    cost_of([RUNNER, "doctor", "--lab"])  # Fills the lab's cache, which a user does only once.
+    _prepare_the_lab()
     return cost_of([RUNNER, "--lab", *flags, *gate, "--out", out]), load_results(out)
+
+
+@cache
+def _prepare_the_lab() -> None:
+    """Fills the lab's cache, which a user does only once."""
+    cost_of([RUNNER, "doctor", "--lab"])

@@ -18,7 +18,8 @@ endif()
 # The precompiled header needs the same flags as those that use it.
 function(conform_compile_as_scenario target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${target} PRIVATE -O0 -fPIC)
+  # -Og compiles no slower than -O0, and leaves the emulator a quarter of the code to translate.
+  target_compile_options(${target} PRIVATE -Og -fPIC -fvisibility-inlines-hidden -fno-plt)
 endfunction()
 
 function(conform_make_loadable target)

@@ -19,7 +19,7 @@ add_library(conform SHARED ${sources})
 target_include_directories(conform PUBLIC include PRIVATE src)
 target_include_directories(conform SYSTEM PUBLIC
                            $<TARGET_PROPERTY:GTest::gmock,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_options(conform PRIVATE -O1 -fno-semantic-interposition)
+target_compile_options(conform PRIVATE -O2 -fno-semantic-interposition -fno-plt -ftls-model=initial-exec)
 target_link_libraries(conform PUBLIC ibverbs rdmacm Threads::Threads
                       PRIVATE conform_port fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # Scenarios take GoogleTest from this library, so it has to hold all of it.

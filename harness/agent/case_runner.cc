@@ -94,7 +94,8 @@ void CaseRunner::stop() {
   through_fork_server_ = false;
 }
 
-void CaseRunner::spawn(const std::vector<std::string>& command) {
+void CaseRunner::spawn(const std::vector<std::string>& command,
+                       const std::vector<std::string>& variables) {
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   socket_ = Descriptor(ends[0]);
@@ -108,8 +109,9 @@ void CaseRunner::spawn(const std::vector<std::string>& command) {
   std::vector<std::string> serving = command;
   serving.insert(serving.end(), {"--serve", std::to_string(kServerSocket)});
   static_assert(detail::record_fd_beside(kServerSocket) == 4);
-  supervisor_.spawn(serving, {output.theirs.get(), output.theirs.get(), their_socket.get(),
-                              records.theirs.get()});
+  supervisor_.spawn(
+      serving, {output.theirs.get(), output.theirs.get(), their_socket.get(), records.theirs.get()},
+      variables);
   command_ = command;
 }
 
@@ -127,7 +129,7 @@ bool CaseRunner::load(const std::vector<std::string>& command, Inlets inlets, Se
     if (access(fork_server().c_str(), X_OK) != 0) return false;
     std::vector<std::string> server = command;
     server.front() = fork_server();
-    spawn(server);
+    spawn(server, {std::string(detail::kBindNow) + "=1"});
     if (!await_notice(notices, limit) || !notice_) return false;
   }
   send_order(socket_, mark + command.front(), Descriptor());

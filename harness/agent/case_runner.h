@@ -37,7 +37,8 @@ class CaseRunner {
     std::optional<std::string> signal;
   };
 
-  void spawn(const std::vector<std::string>& command);
+  void spawn(const std::vector<std::string>& command,
+             const std::vector<std::string>& variables = {});
   bool load(const std::vector<std::string>& command, Inlets inlets, Seconds limit);
   std::optional<Mishap> start(const std::vector<std::string>& command, Inlets inlets,
                               Seconds deadline);

@@ -25,6 +25,14 @@ int milliseconds_until(Clock::time_point deadline) {
   return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX));
 }
 
+std::vector<char*> null_terminated(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 Descriptor catch_signals() {
   // Ctrl-C reaches the runner too, and the runner decides what becomes of the running case.
   for (const int number : {SIGINT, SIGQUIT, SIGPIPE}) std::signal(number, SIG_IGN);
@@ -47,11 +55,11 @@ Supervisor::Supervisor(int input_fd, Seconds time_to_die)
   setrlimit(RLIMIT_CORE, &no_core);
 }
 
-void Supervisor::spawn(const std::vector<std::string>& command, const std::vector<int>& fds) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
+void Supervisor::spawn(const std::vector<std::string>& command, const std::vector<int>& fds,
+                       const std::vector<std::string>& variables) {
+  const std::vector<char*> argv = null_terminated(command);
+  std::vector<char*> envp = null_terminated(variables);
+  for (char** variable = environ; *variable; ++variable) envp.insert(envp.end() - 1, *variable);
 
   // Copies above the target numbers, so that placing one cannot overwrite another.
   const int end = static_cast<int>(fds.size()) + 1;
@@ -78,7 +86,7 @@ void Supervisor::spawn(const std::vector<std::string>& command, const std::vecto
                            POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   pid_t pid = 0;
-  const int error = posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), environ);
+  const int error = posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), envp.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {

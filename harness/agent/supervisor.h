@@ -30,8 +30,10 @@ class Supervisor {
   Supervisor(int input_fd, Seconds time_to_die);
 
   // Starts a program in a session of its own, out of reach of the terminal's signals. It reads
-  // /dev/null, and has `fds` as its descriptors 1, 2, 3 and so on.
-  void spawn(const std::vector<std::string>& command, const std::vector<int>& fds);
+  // /dev/null, and has `fds` as its descriptors 1, 2, 3 and so on. Its environment is the agent's,
+  // and `variables`.
+  void spawn(const std::vector<std::string>& command, const std::vector<int>& fds,
+             const std::vector<std::string>& variables = {});
 
   // Runs `body` in a forked child whose standard output and error are `output_fd`.
   void fork_child(int output_fd, const std::function<void()>& body);

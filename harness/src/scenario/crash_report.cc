@@ -85,19 +85,19 @@ void report_and_die(int number) {
   std::raise(number);
 }
 
+void report_on(int number) {
+  struct sigaction action {};
+  action.sa_handler = report_and_die;
+  action.sa_flags = SA_ONSTACK | SA_NODEFER;
+  sigaction(number, &action, nullptr);
+}
+
 }  // namespace
 
 void prepare_crash_report() {
   // The first backtrace() loads the unwinder, which is not safe in a handler.
   void* frame = nullptr;
-  static const int loaded = backtrace(&frame, 1);
-  static_cast<void>(loaded);
-}
-
-void install_crash_report(int record_fd) {
-  prepare_crash_report();
-  report_fd = record_fd;
-  reporting_process = getpid();
+  backtrace(&frame, 1);
 
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -107,13 +107,15 @@ void install_crash_report(int record_fd) {
   stack.ss_size = handler_stack.size();
   sigaltstack(&stack, nullptr);
 
-  struct sigaction action {};
-  action.sa_handler = report_and_die;
-  action.sa_flags = SA_ONSTACK | SA_NODEFER;
-  for (const int number :
-       {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, kDeadlineSignal}) {
-    sigaction(number, &action, nullptr);
+  for (const int number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}) {
+    report_on(number);
   }
+}
+
+void start_crash_report(int record_fd) {
+  report_fd = record_fd;
+  reporting_process = getpid();
+  report_on(kDeadlineSignal);
 }
 
 }  // namespace conform::detail

@@ -3,11 +3,11 @@
 
 namespace conform::detail {
 
+// Comes first. Forks inherit it, so a server does it once for all its cases.
+void prepare_crash_report();
+
 // On a fatal signal or at the deadline, this process writes `frame` records and dies by that
 // signal, leaving no core dump. Its forked children write nothing.
-void install_crash_report(int record_fd);
-
-// The slow part of install_crash_report(), which a server does once for all its cases.
-void prepare_crash_report();
+void start_crash_report(int record_fd);
 
 }  // namespace conform::detail

@@ -14,6 +14,7 @@
 #include "scenario/json_output.h"
 #include "scenario/run_case.h"
 #include "scenario/server.h"
+#include "scenario/server_wire.h"
 #include "scenario/settings.h"
 #include "scenario/standalone.h"
 #include "verbs/capability_cache.h"
@@ -44,7 +45,7 @@ std::map<std::string, Instance> instances_by_id() {
 }
 
 int run_recorded(const Instance& instance, int record_fd) {
-  install_crash_report(record_fd);
+  start_crash_report(record_fd);
   RecordWriter writer(record_fd);
   writer.ended(settings().far_end ? run_far_end(instance, writer) : run_case(instance, writer));
   return EXIT_SUCCESS;
@@ -87,20 +88,19 @@ int serve_cases(int socket_fd) {
 }
 
 int load_and_serve(const std::string& scenario, int socket_fd) {
-  // Binding now spares every case that work, but an older rdma-core may lack a function.
-  if (!dlopen(scenario.c_str(), RTLD_NOW) && !dlopen(scenario.c_str(), RTLD_LAZY)) {
-    return EXIT_FAILURE;
-  }
-  if (declarations().empty()) return EXIT_FAILURE;
+  begin_capabilities_of_scenario();
+  // If an older rdma-core lacks a function, the agent starts the scenario as a program.
+  if (!dlopen(scenario.c_str(), RTLD_NOW) || declarations().empty()) return EXIT_FAILURE;
   settings().program = scenario;
   // The kernel's reports name the process.
   prctl(PR_SET_NAME, scenario.substr(scenario.rfind('/') + 1).c_str());
-  share_capabilities_with_children();
   return serve_cases(socket_fd);
 }
 
 int be_fork_server(int socket_fd) {
+  unsetenv(kBindNow);
   ending_of([] { listed_device(); });
+  prepare_tally();
   return serve_scenarios(socket_fd,
                          [=](const std::string& path) { return load_and_serve(path, socket_fd); });
 }
@@ -122,10 +122,11 @@ int run(int argc, char** argv) {
       return wrong_usage;
     }
   }
-  if (given.serve_fd && declarations().empty()) return be_fork_server(*given.serve_fd);
   share_capabilities_with_children();
+  if (given.serve_fd && declarations().empty()) return be_fork_server(*given.serve_fd);
   if (given.serve_fd) return serve_cases(*given.serve_fd);
   if (!given.record_fd) return run_standalone(argc, argv);
+  prepare_crash_report();
   const int code = run_recorded(instances_by_id().at(given.only_case), *given.record_fd);
   std::fflush(nullptr);
   _exit(code);  // A thread of the case may still be running.

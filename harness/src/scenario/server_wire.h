@@ -16,6 +16,9 @@ namespace conform::detail {
 constexpr size_t kMaxCaseIdBytes = 4096;
 constexpr char kScenarioMark = '\1';
 
+// Set for the fork server alone. Otherwise every case would look up the same symbols again.
+constexpr const char* kBindNow = "LD_BIND_NOW";
+
 // Sent to the server at a case's deadline. The case answers with its backtrace and dies.
 constexpr int kDeadlineSignal = SIGQUIT;
 

@@ -1,13 +1,13 @@
 #include "conform/buffer.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "conform/objects.h"
 #include "conform/verdict.h"
+#include "host/fresh_pages.h"
 #include "verbs/guards.h"
 #include "verbs/ledger.h"
 
@@ -54,15 +54,9 @@ unsigned remote_access() {
 }
 
 struct Buffer::Memory {
-  Memory() = default;
-  Memory(const Memory&) = delete;
-  Memory& operator=(const Memory&) = delete;
-  ~Memory() {
-    if (mapping != MAP_FAILED) munmap(mapping, mapped_length);
-  }
+  explicit Memory(size_t length) : pages(length) {}
 
-  void* mapping = MAP_FAILED;
-  size_t mapped_length = 0;
+  detail::FreshPages pages;
   uint8_t* begin = nullptr;
   size_t header = 0;
   Bytes initial;
@@ -73,12 +67,8 @@ struct Buffer::Memory {
 std::shared_ptr<Buffer::Memory> Buffer::map(const Bytes& contents, const BufferOptions& options) {
   const size_t front = getpagesize() + options.page_offset;
   const size_t length = options.header + contents.size();
-  auto memory = std::make_shared<Memory>();
-  memory->mapped_length = front + length + detail::guard_bytes;
-  memory->mapping = mmap(nullptr, memory->mapped_length, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (memory->mapping == MAP_FAILED) require(-1, "mmap");
-  memory->begin = static_cast<uint8_t*>(memory->mapping) + front;
+  auto memory = std::make_shared<Memory>(front + length + detail::guard_bytes);
+  memory->begin = memory->pages.data() + front;
   memory->header = options.header;
   memory->initial = contents;
   std::ranges::copy(contents, memory->begin + options.header);

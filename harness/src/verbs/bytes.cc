@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 
 #include "conform/verdict.h"
 #include "scenario/settings.h"
@@ -47,9 +48,11 @@ uint64_t Bytes::word(size_t offset) const {
 
 std::string Bytes::symbol() const {
   constexpr size_t shown = 8;
-  std::string text = fmt::format("{} bytes", size());
+  constexpr std::string_view digits = "0123456789abcdef";
+  // Every Holds() calls this, so it stays out of libfmt, which a fork would have to fault in.
+  std::string text = std::to_string(size()) + " bytes" + (empty() ? "" : ":");
   for (size_t i = 0; i < std::min(size(), shown); ++i) {
-    text += fmt::format("{}{:02x}", i == 0 ? ": " : " ", (*this)[i]);
+    text += {' ', digits[(*this)[i] / 16], digits[(*this)[i] % 16]};
   }
   return size() > shown ? text + " ..." : text;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -18,6 +19,7 @@ namespace {
 
 struct Answer {
   detail::FixedText<64> name;
+  bool of_scenario;
   Outcome outcome;
   detail::FixedText<180> message;
 };
@@ -29,6 +31,7 @@ struct Answers {
 };
 
 Answers* answers = nullptr;
+bool scenario_has_begun = false;
 
 const Answer* known_answer(const std::string& name) {
   const char* behaviours = std::getenv("VERBS_CONFORM_INTERPOSE");
@@ -40,10 +43,11 @@ const Answer* known_answer(const std::string& name) {
   return nullptr;
 }
 
-void remember(const std::string& name, const CaseEnded& ending) {
+void remember(const std::string& name, bool of_scenario, const CaseEnded& ending) {
   if (answers->count == answers->all.size()) return;
   Answer& answer = answers->all.at(answers->count);
   answer.name.set(name);
+  answer.of_scenario = of_scenario;
   answer.outcome = ending.outcome;
   answer.message.set(ending.message);
   ++answers->count;
@@ -59,9 +63,15 @@ CaseEnded probe(const std::function<void()>& ensure) {
 
 void detail::share_capabilities_with_children() { answers = make_shared_with_children<Answers>(); }
 
+void detail::begin_capabilities_of_scenario() {
+  scenario_has_begun = true;
+  const std::span known(answers->all.data(), answers->count);
+  answers->count -= std::ranges::remove_if(known, &Answer::of_scenario).size();
+}
+
 Need capability(std::string name, std::function<void()> ensure) {
   ensure = detail::at_both_ends(name, ensure);
-  return {name, [name, ensure = std::move(ensure)] {
+  return {name, [name, ensure = std::move(ensure), of_scenario = scenario_has_begun] {
             const std::string question = detail::far_end_is_apart() ? "both: " + name : name;
             const bool shared = answers && detail::current_side() == detail::Side::near;
             const Answer* known = shared ? known_answer(question) : nullptr;
@@ -69,7 +79,7 @@ Need capability(std::string name, std::function<void()> ensure) {
                 known ? CaseEnded{known->outcome, known->message.get()} : probe(ensure);
             const bool lasting =
                 ending.outcome == Outcome::pass || ending.outcome == Outcome::unsupported;
-            if (shared && !known && lasting) remember(question, ending);
+            if (shared && !known && lasting) remember(question, of_scenario, ending);
             if (ending.outcome != Outcome::pass) throw CaseEnded(ending);
           }};
 }

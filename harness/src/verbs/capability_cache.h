@@ -6,4 +6,8 @@ namespace conform::detail {
 // forks.
 void share_capabilities_with_children();
 
+// Call before loading a scenario. Two scenarios may give one name to different probes, so only the
+// answers to the harness's own outlast a scenario.
+void begin_capabilities_of_scenario();
+
 }  // namespace conform::detail

@@ -29,7 +29,7 @@ Expectation<Completion> completion_that(std::string description, Predicate holds
 template <class Field>
 Expectation<Completion> also(const Expectation<Completion>& first, const char* name,
                              Field (Completion::*field)() const, uint64_t expected) {
-  return {fmt::format("{}, {} {}", first.description, name, expected),
+  return {first.description + ", " + name + " " + std::to_string(expected),
           [=](const Completion& completion) -> Judgement {
             if (Judgement mismatch = first.judge(completion)) return mismatch;
             const uint64_t seen = (completion.*field)();

@@ -1,7 +1,5 @@
 #include "verbs/guards.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -19,7 +17,7 @@ std::map<uint8_t*, size_t> guarded;
 std::vector<std::string> damaged_so_far;
 
 bool intact(const uint8_t* guard) {
-  return std::all_of(guard, guard + guard_bytes, [](uint8_t byte) { return byte == guard_value; });
+  return std::count(guard, guard + guard_bytes, guard_value) == guard_bytes;
 }
 
 void inspect(const uint8_t* begin, size_t length) {

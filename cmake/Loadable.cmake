@@ -19,7 +19,7 @@ endif()
 function(conform_compile_as_scenario target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   # -Og compiles no slower than -O0, and leaves the emulator a quarter of the code to translate.
-  target_compile_options(${target} PRIVATE -Og -fPIC -fvisibility-inlines-hidden -fno-plt)
+  target_compile_options(${target} PRIVATE -Og -fPIC -fvisibility-inlines-hidden)
 endfunction()
 
 function(conform_make_loadable target)

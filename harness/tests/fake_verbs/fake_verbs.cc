@@ -90,7 +90,10 @@ void ibv_free_device_list(ibv_device** list) { delete[] list; }
 
 const char* ibv_get_device_name(ibv_device* device) { return device->name; }
 
+int fake_contexts_opened = 0;
+
 ibv_context* ibv_open_device(ibv_device* device) {
+  ++fake_contexts_opened;
   if (is(device, "crashing")) {
     std::fputs("fake provider: giving up\n", stderr);
     std::abort();

@@ -1,4 +1,4 @@
-add_executable(library_unit_tests judgement_test.cc values_test.cc)
+add_executable(library_unit_tests judgement_test.cc memory_test.cc values_test.cc)
 target_include_directories(library_unit_tests PRIVATE ../../src)
 target_link_libraries(library_unit_tests PRIVATE conform)
 add_test(NAME library_unit_tests COMMAND library_unit_tests)

@@ -85,6 +85,14 @@ TEST(Pattern, HasNoZeroAndDependsOnPositionAndVariant) {
   EXPECT_NE(pattern(1, 1), pattern(1, 2));
 }
 
+TEST(Bytes, ShowTheirLengthAndTheFirstEight) {
+  Bytes bytes = zeros(9);
+  bytes[1] = 0xa5;
+  EXPECT_EQ(bytes.slice(0, 0).symbol(), "0 bytes");
+  EXPECT_EQ(bytes.slice(0, 2).symbol(), "2 bytes: 00 a5");
+  EXPECT_EQ(bytes.symbol(), "9 bytes: 00 a5 00 00 00 00 00 00 ...");
+}
+
 TEST(Holds, SeesOneWrongByte) {
   const Bytes expected = pattern(100);
   EXPECT_TRUE(Holds(expected).met_by(expected));

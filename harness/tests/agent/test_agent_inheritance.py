@@ -1,0 +1,27 @@
+"""What a case inherits from its servers."""
+
+
+def contexts_opened(agent, *args):
+    return agent.run("probes/counts_contexts", *args)["observations"]["contexts"]
+
+
+def test_an_answer_to_the_harness_outlasts_its_scenario(agent):
+    assert contexts_opened(agent) == "1"
+    assert agent.run("verdicts/passes")["outcome"] == "pass"
+    assert contexts_opened(agent) == "0"
+
+
+def test_other_flags_probe_again(agent):
+    assert contexts_opened(agent) == "1"
+    assert contexts_opened(agent, "--seed", "2") == "1"
+
+
+def test_scenarios_may_give_one_name_to_different_probes(agent):
+    for _ in range(2):
+        assert agent.run("far_end/needs_a_feature")["outcome"] == "pass"
+        assert agent.run("probes/needs_its_own_feature")["outcome"] == "unsupported"
+
+
+def test_programs_that_a_case_starts_bind_lazily(start_agent):
+    agent = start_agent(FAKE_CASE_SCRIPT='test -z "$LD_BIND_NOW"')
+    assert agent.run("mishaps/runs_the_script")["outcome"] == "pass"

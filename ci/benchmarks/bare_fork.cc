@@ -12,7 +12,7 @@
 
 namespace {
 
-constexpr int tries = 3000;  // A shared host can be slow for seconds at a time.
+constexpr int tries = 25;
 constexpr uint8_t ipv4_gid_index = 1;
 
 template <class T>

@@ -10,7 +10,7 @@ from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import JUDGED, Outcome, Results
 
 from .process import ROOT, RUNNER, Cost, Row, cost_of
-from .yardsticks import bare_fork_seconds, upstream_tests
+from .yardsticks import cases_and_bare_forks, upstream_tests
 
 
 def rxe(scratch: Path) -> Iterator[Row]:
@@ -26,15 +26,18 @@ def rxe(scratch: Path) -> Iterator[Row]:
     yield f"rdma-core's tests executed ({tests}) a second", f"{theirs:.1f}"
     yield "The ratio of the two", f"{ours / theirs:.2f}"
 
-    floor = bare_fork_seconds(scratch)
+    times = cases_and_bare_forks([c.id for c in cases if c.outcome is Outcome.PASS], scratch)
+    floor = statistics.median(times.bare_forks)
     yield "A bare fork that connects and sends, median", f"{floor * 1000:.1f} ms"
-    for title, prefix in (
-        ("A case that passes", ""),
-        ("In semantics/transfer", "semantics/transfer/"),
+    for which, group in (
+        ("with no wait", times.without_a_wait),
+        ("with or without", times.without_a_wait + times.with_a_wait),
     ):
-        passed = (c for c in cases if c.outcome is Outcome.PASS and c.id.startswith(prefix))
-        median = statistics.median(case.seconds for case in passed)
-        yield f"{title}, median", f"{median * 1000:.1f} ms, {median / floor:.2f} times that"
+        median = statistics.median(group)
+        yield (
+            f"{len(group)} passing cases {which}, median",
+            f"{median * 1000:.1f} ms, {median / floor:.2f} times that",
+        )
 
 
 def siw(scratch: Path) -> Iterator[Row]:

@@ -1,10 +1,10 @@
 """What the suite is measured against, in guests like its own."""
 
-import os
+import json
 import re
 import shlex
-import statistics
-from concurrent.futures import ThreadPoolExecutor
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from shell_program import write_program
@@ -12,16 +12,20 @@ from shell_program import write_program
 from verbs_conform import lab
 from verbs_conform.lab.archive import debian_files
 
+from .in_turns import Times
 from .process import BUILD
 
 
-def bare_fork_seconds(scratch: Path) -> float:
-    """With a guest on each core, as in a run of the suite."""
-    command = shlex.quote(str(BUILD / "lib/bare_fork"))
-    folders = [scratch / f"fork-{number}" for number in os.sched_getaffinity(0)]
-    with ThreadPoolExecutor() as pool:
-        outputs = pool.map(lambda folder: _output_in_a_guest(command, folder), folders)
-        return statistics.median(float(line) for output in outputs for line in output.split())
+def cases_and_bare_forks(case_ids: Sequence[str], scratch: Path) -> Times:
+    """Times those cases on rxe, in turns with the bare fork."""
+    listing = scratch / "cases.txt"
+    listing.write_text("\n".join(case_ids))
+    command = (Path(__file__).with_name("in_turns.py"), BUILD / "lib", listing)
+    output = _output_in_a_guest(shlex.join([sys.executable, *map(str, command)]), scratch / "turns")
+    try:
+        return Times(*json.loads(output))
+    except ValueError:
+        raise SystemExit(f"The cases could not be timed:\n{output[-2000:]}") from None
 
 
 def upstream_tests(scratch: Path) -> tuple[int, float]:

@@ -2,12 +2,14 @@
 
 
 def contexts_opened(agent, *args):
-    return agent.run("probes/counts_contexts", *args)["observations"]["contexts"]
+    # Without a name, the server would open devices to choose one.
+    reply = agent.run("probes/counts_contexts", "--device", "fake0", *args)
+    return reply["observations"]["contexts"]
 
 
 def test_an_answer_to_the_harness_outlasts_its_scenario(agent):
     assert contexts_opened(agent) == "1"
-    assert agent.run("verdicts/passes")["outcome"] == "pass"
+    assert agent.run("verdicts/passes", "--device", "fake0")["outcome"] == "pass"
     assert contexts_opened(agent) == "0"
 
 

@@ -21,7 +21,7 @@ class Times(NamedTuple):
     with_a_wait: list[float]
 
 
-def measure(libraries: Path, case_ids: list[str]) -> Times:
+def measure(libraries: Path, binary_of_case: dict[str, str]) -> Times:
     suite = libraries / "verbs-conform"
     for file in suite.rglob("*"):
         if file.is_file():
@@ -32,12 +32,12 @@ def measure(libraries: Path, case_ids: list[str]) -> Times:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as agent:
         assert agent.stdin and agent.stdout
         agent.stdout.readline()
-        for number, case_id in enumerate(case_ids):
+        for number, (case_id, binary) in enumerate(binary_of_case.items()):
             if number % _CASES_IN_A_TURN == 0:
                 tries = subprocess.check_output([libraries / "bare_fork"])
                 times.bare_forks.extend(map(float, tries.split()))
             idle_before = _idle_seconds()
-            agent.stdin.write(_request(case_id))
+            agent.stdin.write(_request(case_id, binary))
             agent.stdin.flush()
             reply = json.loads(agent.stdout.readline())
             waited = _idle_seconds() - idle_before >= _SHORTEST_WAIT_SECONDS
@@ -46,8 +46,7 @@ def measure(libraries: Path, case_ids: list[str]) -> Times:
     return times
 
 
-def _request(case_id: str) -> bytes:
-    binary = case_id.partition("[")[0].rpartition("/")[0]
+def _request(case_id: str, binary: str) -> bytes:
     request = {"op": "run", "binary": binary, "case": case_id, "args": ["--device", "rxe0:1"]}
     return json.dumps({"id": 1, **request}).encode() + b"\n"
 
@@ -59,4 +58,4 @@ def _idle_seconds() -> float:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(Path(sys.argv[1]), Path(sys.argv[2]).read_text().splitlines())))
+    print(json.dumps(measure(Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text()))))

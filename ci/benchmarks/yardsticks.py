@@ -11,7 +11,7 @@ from shell_program import write_program
 
 from verbs_conform import lab
 from verbs_conform.lab.archive import debian_files
-from verbs_conform_reports.case_ids import requirement_of
+from verbs_conform_reports.case_ids import scenario_of
 
 from .in_turns import Times
 from .process import BUILD
@@ -20,7 +20,7 @@ from .process import BUILD
 def cases_and_bare_forks(case_ids: Sequence[str], scratch: Path) -> Times:
     """Times those cases on rxe, in turns with the bare fork."""
     listing = scratch / "cases.json"
-    binary_of_case = {each: requirement_of(each).rpartition("/")[0] for each in case_ids}
+    binary_of_case = {each: scenario_of(each) for each in case_ids}
     listing.write_text(json.dumps(binary_of_case))
     command = (Path(__file__).with_name("in_turns.py"), BUILD / "lib", listing)
     output = _output_in_a_guest(shlex.join([sys.executable, *map(str, command)]), scratch / "turns")

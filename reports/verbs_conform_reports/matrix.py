@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .case_ids import requirement_of
+from .case_ids import requirement_of, scenario_of
 from .conclusion import Conclusion, conclude
 from .model import Case, Outcome, Results, Run
 
@@ -48,7 +48,7 @@ def cases_by_id(columns: Sequence[Column]) -> dict[str, dict[int, Case]]:
     rows: dict[str, dict[int, Case]] = {}
     for index, case in cases:
         rows.setdefault(moved.get(case.id, case.id), {})[index] = case
-    return dict(sorted(rows.items(), key=lambda row: requirement_of(row[0]).rpartition("/")[0]))
+    return dict(sorted(rows.items(), key=lambda row: scenario_of(row[0])))
 
 
 def area_of(case_id: str) -> str:

@@ -14,8 +14,7 @@ from kernel_stubs import RELEASE, bzimage, elf, module, write
 
 from verbs_conform import lab
 from verbs_conform.lab import archive, cache, errors, host_tools, image
-from verbs_conform.lab.devices.siw import build
-from verbs_conform.lab.kernel import debian, files, module_file
+from verbs_conform.lab.kernel import debian, files, kit, module_file
 from verbs_conform.lab.vm import guest
 
 FETCHED = []
@@ -146,8 +145,13 @@ def siw_fails_with(tmp_path, monkeypatch):
 
         def search(self, pattern):
             versions = {"source": ["9.9"], "image": ["6.12.9-1", "6.12.100-1~deb12u1"]}
+            if "headers" in pattern:
+                return [] if "linux-6.12.9-1" in FETCHED else self.closure([pattern], "")
             kind = "source" if "source" in pattern else "image"
             return [archive.Package(f"linux-{each}", each, 1, ()) for each in versions[kind]]
+
+        def download(self, packages, destination):
+            pass
 
         def unpack(self, packages, destination):
             FETCHED.append(packages[0].name)
@@ -160,8 +164,9 @@ def siw_fails_with(tmp_path, monkeypatch):
     monkeypatch.setattr(debian, "missing_tools", list)
     monkeypatch.setattr(debian, "Archive", TinyArchive)
     monkeypatch.setattr(files, "strip_module", lambda module: None)
-    monkeypatch.setattr(build, "run_tool", Mock())
-    return lambda failure: monkeypatch.setattr(build, "_compile", Mock(side_effect=failure))
+    monkeypatch.setattr(files, "run_tool", Mock())
+    monkeypatch.setattr(kit, "run_tool", Mock())
+    return lambda failure: monkeypatch.setattr(debian, "build_modules", Mock(side_effect=failure))
 
 
 def test_only_the_latest_kernel_may_lack_siw_and_each_run_says_so(siw_fails_with):
@@ -182,12 +187,19 @@ def test_a_failed_download_does_not_cache_an_image_without_siw(siw_fails_with, t
 
 
 def test_a_pinned_kernel_is_that_version_or_none(siw_fails_with, monkeypatch, tmp_path):
-    siw = write(tmp_path, {"siw.ko": module("siw")}) / "siw.ko"
-    monkeypatch.setattr(build, "_compile", lambda root, release: siw)
+    built = write(tmp_path / "built", {"siw.ko": module("siw")})
+    monkeypatch.setattr(debian, "build_modules", lambda *_: built)
     assert lab.prepare("6.12.100", print).kernel.parent.name.startswith("linux-6.12.100-")
     assert FETCHED[0] == "linux-6.12.100-1~deb12u1"
     with pytest.raises(lab.UnusableBuild, match=r"They have: 6\.12\.9, 6\.12\.100\."):
         lab.prepare("6.12.10", print)
+
+
+def test_a_pinned_kernel_whose_headers_are_gone_has_debians_own_drivers(siw_fails_with):
+    said = []
+    assert lab.prepare("6.12.9", said.append).devices == ("rxe0",)
+    assert f"no longer has the headers of Linux {RELEASE}" in said[-2]
+    assert "Leaving siw0 out" in said[-1]
 
 
 @pytest.mark.parametrize(("read", "usable"), [("trixie", False), ("trixie-backports trixie", True)])

@@ -3,7 +3,8 @@
 from .capacity import guests_that_fit
 from .devices import DEFAULT_DEVICES, devices_named
 from .errors import LabError, UnusableBuild
-from .image import Image, prepare
+from .image import Image, headers_of, prepare
+from .kernel.builder import ModuleSource, build_modules
 from .kernel.debian import DEFAULT_KERNEL
 from .vm.cable import cable
 from .vm.guest import Guest
@@ -14,9 +15,12 @@ __all__ = [
     "Guest",
     "Image",
     "LabError",
+    "ModuleSource",
     "UnusableBuild",
+    "build_modules",
     "cable",
     "devices_named",
     "guests_that_fit",
+    "headers_of",
     "prepare",
 ]

@@ -121,15 +121,18 @@ class Archive:
             return []
         return [parse_package(record) for record in records if record.strip()]
 
-    def unpack(self, packages: Sequence[Package], destination: Path) -> None:
-        """Download packages and unpack their files into one tree."""
-        debs = self._folder / "debs"
+    def download(self, packages: Sequence[Package], destination: Path) -> list[Path]:
         try:
             self._apt("apt-get", "download", *map(str, packages))
         except LabError as failure:
             raise LabError(f"Check the network and free disk space: {failure}") from None
         destination.mkdir(parents=True, exist_ok=True)
-        for deb in sorted(debs.glob("*.deb")):
+        debs = sorted((self._folder / "debs").glob("*.deb"))
+        return [deb.rename(destination / deb.name) for deb in debs]
+
+    def unpack(self, packages: Sequence[Package], destination: Path) -> None:
+        """Download packages and unpack their files into one tree."""
+        for deb in self.download(packages, destination):
             run_tool("dpkg-deb", "--extract", deb, destination)
             deb.unlink()
 

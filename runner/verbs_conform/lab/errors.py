@@ -13,8 +13,12 @@ class UnusableBuild(LabError):
     exit_code = UsageError.exit_code
 
 
-class DoesNotCompile(LabError):
+class DoesNotCompile(UnusableBuild):
     """A driver failed to build. Unlike a failed download, this would happen again."""
+
+
+class NoHeaders(UnusableBuild):
+    """Debian still has the kernel, but no longer what a module for it is built with."""
 
 
 def last_lines(text: str, count: int = 20) -> str:

@@ -13,6 +13,7 @@ from .cache import cache_folder, cached
 from .devices import ALL_DEVICES, LabDevice, devices_named
 from .errors import LabError, UnusableBuild
 from .initramfs import build_initramfs, initramfs_key, module_groups
+from .kernel.builder import Headers
 from .kernel.config import check_config
 from .kernel.debian import SOURCES, KernelSource, fetch_kernel, source_of
 from .kernel.files import installed_kernel
@@ -21,7 +22,7 @@ from .kernel.own import own_kernel
 from .kernel.tree import KernelTree, find_kernel
 
 # Raise this when install_kernel's output changes, so that older caches are not used.
-_LAYOUT = 3
+_LAYOUT = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _prepare(
     wanted = [d for d in ALL_DEVICES if d in wanted or (d.by_default and d.driver in replaced)]
     if source := source_of(kernel):
         tree = _debian_kernel(kernel, source, progress)
-        remedy = f"it did not build. To try again, delete {tree.image.parent}"
+        remedy = f"its driver could not be built. To try again, delete {tree.image.parent}"
     else:
         tree = find_kernel(Path(kernel).resolve())
         remedy = "this kernel lacks its driver"
@@ -108,15 +109,27 @@ def _prepare(
     return Image(tree.release, tree.image, folder / "initramfs", held, replaced, lacking, qemu)
 
 
+def headers_of(kernel: str, progress: Callable[[str], None]) -> Headers:
+    """What build_modules() needs to build for a kernel that prepare() takes."""
+    if source := source_of(kernel):
+        return source.kit(_debian_kernel(kernel, source, progress).release)
+    if not Path(kernel, ".config").exists():
+        raise UnusableBuild(
+            f"A module cannot be built for {kernel}, which is not a kernel's build tree. Build it "
+            "yourself, and name it with --module."
+        )
+    return Path(kernel).resolve()
+
+
 def _debian_kernel(
     kernel: str, source: KernelSource, progress: Callable[[str], None]
 ) -> KernelTree:
     """One download serves every device, so the folder's name depends on all their modules."""
     groups = module_groups(ALL_DEVICES)
-    steps = [device.build_driver for device in ALL_DEVICES if device.build_driver]
+    drivers = {each.build_from: each.kernel_options for each in ALL_DEVICES if each.build_from}
     name = f"linux-{kernel}-v{_LAYOUT}-{hashlib.sha256(repr(groups).encode()).hexdigest()[:6]}"
 
     def fetch(destination: Path, scratch: Path) -> None:
-        fetch_kernel(source, groups, steps, destination, scratch, progress)
+        fetch_kernel(source, groups, drivers, destination, scratch, progress)
 
     return installed_kernel(cached(cache_folder() / name, fetch, progress))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Optional
 
 from ..archive import DebianFiles
-from ..kernel.debian import BuildStep
 from .vfio_user import ModelCard
 
 
@@ -24,7 +23,8 @@ class LabDevice:
     by_default: bool = False
     needed_modules: tuple[str, ...] = ()  # Beside the driver and what that depends on.
     optional_modules: tuple[str, ...] = ()
-    build_driver: Optional[BuildStep] = None  # For a driver that Debian's kernels leave out.
+    # For a driver that Debian's kernels leave out: its folder in the kernel's source.
+    build_from: Optional[str] = None
     module_parameters: tuple[str, ...] = ()  # As MODULE.NAME=VALUE.
     programs: Optional[DebianFiles] = None  # guest.sh finds them in `programs`, beside itself.
     qemu: Optional[DebianFiles] = None  # In place of the host's QEMU.

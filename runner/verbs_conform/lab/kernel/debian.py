@@ -1,15 +1,17 @@
 """The kernels that the lab fetches from Debian."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Optional
 
 from ..archive import BACKPORTS, BOOKWORM, Archive, Package
-from ..errors import DoesNotCompile, UnusableBuild
+from ..errors import DoesNotCompile, LabError, NoHeaders, UnusableBuild
 from ..host_tools import lacking, missing_tools
-from .files import install_kernel
+from .builder import ModuleSource, build_modules
+from .files import install_kernel, keep_debug_information
+from .kit import Kit
 from .tree import find_kernel, module_name
 
 
@@ -21,6 +23,9 @@ class KernelSource:
     foreign_toolchain: bool = False
     version: Optional[str] = None  # Such as 6.12.122, in place of the newest.
 
+    def kit(self, release: str) -> Kit:
+        return Kit(release, self.suites, self.foreign_toolchain)
+
 
 SOURCES = {
     "6.1": KernelSource(BOOKWORM, "linux-image-amd64"),
@@ -28,9 +33,6 @@ SOURCES = {
     "latest": KernelSource(BACKPORTS, "linux-image-amd64", foreign_toolchain=True),
 }
 DEFAULT_KERNEL = "6.12"
-
-# Takes the archive, the source, the release, a scratch folder and `progress`. Returns a module.
-BuildStep = Callable[[Archive, KernelSource, str, Path, Callable[[str], None]], Path]
 
 
 def source_of(kernel: str) -> Optional[KernelSource]:
@@ -43,11 +45,12 @@ def source_of(kernel: str) -> Optional[KernelSource]:
 def fetch_kernel(
     source: KernelSource,
     groups: Mapping[str, Sequence[str]],
-    build_steps: Sequence[BuildStep],
+    drivers: Mapping[str, Sequence[str]],
     destination: Path,
     scratch: Path,
     progress: Callable[[str], None],
 ) -> None:
+    """`drivers` holds the folder and the settings of each driver that the lab must build."""
     if missing := missing_tools():
         raise lacking(missing)
     progress(f"Reading Debian's package lists ({', '.join(source.suites)})")
@@ -59,15 +62,31 @@ def fetch_kernel(
     progress(f"Fetching Linux {packages[0].version} ({megabytes} MB)")
     archive.unpack(packages, scratch / "kernel")
     tree = find_kernel(scratch / "kernel")
-    for build in build_steps:
-        try:
-            module = build(archive, source, tree.release, scratch, progress)
-            tree.modules[module_name(module)] = module
-        except DoesNotCompile as failure:
-            if not source.foreign_toolchain:
-                raise
-            progress(str(failure))
+    for module in _build_drivers(source.kit(tree.release), archive, drivers, progress):
+        tree.modules[module_name(module)] = module
+        keep_debug_information(module, destination)
     install_kernel(tree, groups, destination)
+
+
+def _build_drivers(
+    kit: Kit,
+    archive: Archive,
+    drivers: Mapping[str, Sequence[str]],
+    progress: Callable[[str], None],
+) -> Iterator[Path]:
+    try:
+        top = kit.fetch(progress, archive)
+    except NoHeaders as failure:
+        progress(str(failure))
+        return
+    for folder, settings in drivers.items():
+        try:
+            source = ModuleSource(top / folder, settings, shown_as=folder)
+            yield from build_modules(source, kit, progress).glob("*.ko")
+        except DoesNotCompile as failure:
+            if not kit.foreign_toolchain:
+                raise LabError(str(failure)) from None  # No fault of the user's.
+            progress(str(failure))
 
 
 def _pinned(archive: Archive, source: KernelSource) -> Package:

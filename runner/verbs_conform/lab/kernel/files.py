@@ -25,6 +25,11 @@ def install_kernel(tree: KernelTree, groups: Mapping[str, Sequence[str]], folder
     (folder / "release").write_text(tree.release)
 
 
+def keep_debug_information(module: Path, folder: Path) -> None:
+    (folder / "debug").mkdir(exist_ok=True)
+    run_tool("objcopy", "--compress-debug-sections", module, folder / "debug" / module.name)
+
+
 def installed_kernel(folder: Path) -> KernelTree:
     modules = {file.stem: file for file in sorted(folder.glob("modules/*.ko"))}
     return KernelTree((folder / "release").read_text(), folder / "kernel", None, modules)

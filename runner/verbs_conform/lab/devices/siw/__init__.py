@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from ..device import LabDevice
-from .build import build_siw
 
 DEVICE = LabDevice(
     folder=Path(__file__).parent,
@@ -15,5 +14,5 @@ DEVICE = LabDevice(
     scripted_peers={"siw0": "d0"},
     by_default=True,
     optional_modules=("crc32c_generic",),
-    build_driver=build_siw,
+    build_from="drivers/infiniband/sw/siw",
 )

@@ -88,6 +88,38 @@ class Harm(str, Enum):
     HOST_LOST = "host_lost"
 
 
+class Kind(str, Enum):
+    """What a row of the capability sheet is. A transport here is a type of QP."""
+
+    TRANSPORT = "transport"
+    FEATURE = "feature"
+    LIMIT = "limit"
+
+
+class Support(str, Enum):
+    """What the cases show of a capability. A caveat is a `should` that does not hold."""
+
+    HELD = "held"
+    CAVEAT = "caveat"
+    BROKEN = "broken"
+    UNTESTED = "untested"
+    ABSENT = "absent"
+
+
+@dataclass
+class Capability:
+    title: str = ""
+    kind: Kind = Kind.FEATURE
+    advertised: Optional[bool] = None
+    """None if neither a flag nor a probe tells."""
+
+    limit: Optional[int] = None
+    standing: Support = Support.UNTESTED
+    judged: int = 0
+    failed: int = 0
+    warned: int = 0
+
+
 @dataclass
 class MatchedFinding:
     """A known bug whose failed checks are those of the case."""
@@ -167,9 +199,18 @@ class Case:
     not_requested: bool = False
     """A wire case in a run that did not ask for wire cases. Gates and exit codes ignore it."""
 
+    needs: list[str] = field(default_factory=list)
+    capabilities: list[str] = field(default_factory=list)
+    """The rows of the capability sheet that the case tests."""
+
     @property
     def provisional(self) -> bool:
         return "provisional" in self.tags
+
+    @property
+    def peer_lacks(self) -> bool:
+        """For `unsupported` and `skip`: whether only the peer lacks what the case needs."""
+        return self.message.startswith(AT_THE_PEER)
 
 
 @dataclass
@@ -185,6 +226,7 @@ class Run:
     environment: dict[str, Any] = field(default_factory=dict)
     rerun: list[str] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
+    capabilities: dict[str, Capability] = field(default_factory=dict)
 
     @property
     def port_name(self) -> str:

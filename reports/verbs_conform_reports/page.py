@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from . import account
+from .capability_table import capability_table
 from .conclusion import conclude
 from .digest import Digest, KnownProblem, Located, alike, digest, peer_lines
 from .fixes import fix_lines, update_command
@@ -46,6 +47,7 @@ def render(*all_results: Results) -> bytes:
         differing=sum(len({case.outcome for case in row.values()}) > 1 for row in rows.values()),
         outcomes=[outcome for outcome in Outcome if outcome in seen],
         worst_first=WORST_FIRST,
+        capabilities=capability_table((each.label, each.run.capabilities) for each in columns),
         areas=_bars(columns),
         groups=groups,
         fleet=groups_of(all_results[0]) if len(all_results) == 1 else [],

@@ -38,6 +38,7 @@ def page_data(columns: Sequence[Column], rows: dict[str, dict[int, Case]]) -> di
                 "level": printable(first.level),
                 "requirement": printable(first.requirement),
                 "tags": printable(" ".join(first.tags)),
+                "capabilities": [printable(name) for name in first.capabilities],
                 "arguments": printable(shlex.join([name, *account.request_flags(first)])),
                 "cells": [
                     cell(by_column[index]) if index in by_column else None

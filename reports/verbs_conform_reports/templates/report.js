@@ -170,6 +170,7 @@ function redraw() {
       (!chosen.case || each.id === chosen.case) &&
       (!chosen.area || each.area === chosen.area) &&
       (!chosen.level || each.level === chosen.level) &&
+      (!chosen.capability || each.capabilities.includes(chosen.capability)) &&
       (!outcomes || each.cells.some((cell) => outcomes.includes(cell?.outcome))) &&
       words.every((word) => searchText(each).includes(word)),
   );

@@ -5,7 +5,7 @@ import json
 import socket
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..catalogue.suite import Entry
@@ -51,8 +51,9 @@ class Agent:
         if hello.get("hello") != PROTOCOL:
             raise AgentLost(f"the agent is from another build: it said {hello!r:.80}")
 
-    def survey(self) -> Reply:
-        return self._ask(self._request({"op": "survey"}, self._start_up_seconds()))
+    def survey(self, probed: Sequence[str] = ()) -> Reply:
+        """`probed` names the devices whose capabilities are wanted."""
+        return self._ask(self._request({"op": "survey", "probe": probed}, self._start_up_seconds()))
 
     def health(self) -> Reply:
         return self._ask(self._request({"op": "health"}, self._start_up_seconds()))

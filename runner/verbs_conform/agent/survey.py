@@ -1,7 +1,7 @@
 """What the agent says about its host, devices and ports."""
 
 from dataclasses import dataclass, field
-from typing import Optional
+from typing import Any, Optional
 
 
 @dataclass
@@ -30,6 +30,8 @@ class Port:
 
     default_gid_index: Optional[int] = None
     gids: list[Gid] = field(default_factory=list)
+    advertised: dict[str, Any] = field(default_factory=dict)
+    """Each capability's limit, or whether the port has it. Empty unless the survey probed it."""
 
     @property
     def active(self) -> bool:

@@ -3,7 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from verbs_conform_reports.capabilities import from_survey
+from verbs_conform_reports.capability_table import capability_table
 from verbs_conform_reports.conclusion import ExitCode
+from verbs_conform_reports.console import open_console
 from verbs_conform_reports.text import counted, one_line
 
 from ..agent.survey import Device, Host, Port
@@ -37,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(flags: Namespace) -> int:
     placement = from_flags(Placement, flags)
     with open_workers(Suite.locate(), placement) as workers:
-        survey, _ = workers.only_worker().survey()
+        survey, _ = workers.only_worker().survey(placement.probed_devices)
         [backend] = workers.pools
     if named := {port.device for port in placement.devices}:
         if unknown := named - {device.name for device in survey.devices}:
@@ -52,6 +59,7 @@ def main(flags: Namespace) -> int:
         _print(_device_lines(device))
         if backend.is_model(device.name):
             print("  This device is a model. The driver and the libraries above it are real.")
+    _print_capabilities(survey.devices)
     ready = [f"{d.name}:{p.port}" for d in survey.devices for p in d.ports if not why_untestable(p)]
     names = f": {', '.join(ready)}" if ready else ""
     _print(["", f"{counted(len(ready), 'port')} can be tested{names}."])
@@ -61,6 +69,28 @@ def main(flags: Namespace) -> int:
 def _print(lines: Iterable[str]) -> None:
     for line in lines:
         print(one_line(line))
+
+
+def _print_capabilities(devices: list[Device]) -> None:
+    sheets = capability_table(
+        (f"{device.name}:{port.port}", from_survey(port.advertised))
+        for device in devices
+        for port in device.ports
+    )
+    if not sheets.columns:
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column("Advertised (a run tests it)")
+    table.add_column("name", style="dim")
+    for label in sheets.columns:
+        table.add_column(Text(one_line(label)), justify="right", overflow="fold")
+    for heading, lines in sheets.sections.items():
+        table.add_row(heading, style="bold")
+        for line in lines:
+            table.add_row(f"  {line.title}", line.name, *(cell.advertised for cell in line.cells))
+    console = open_console()
+    console.print()
+    console.print(table, soft_wrap=False)
 
 
 def _host_lines(host: Host) -> Iterator[str]:

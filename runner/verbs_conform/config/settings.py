@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Optional, TypeVar
 
-from verbs_conform_reports.model import ROLES
+from verbs_conform_reports.model import EVERY_DEVICE, ROLES
 
 from ..support.errors import UsageError
 from .hosts import allocated_nodes
@@ -88,6 +88,11 @@ class Placement:
     @property
     def roles(self) -> tuple[Optional[str], ...]:
         return ROLES if self.peer and not self.role else (self.role,)
+
+    @property
+    def probed_devices(self) -> list[str]:
+        """A probe creates objects, so it leaves alone the devices that the run does not test."""
+        return sorted({name.device for name in self.devices}) or [EVERY_DEVICE]
 
     @property
     def may_crash_this_host(self) -> bool:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Callable, Optional
 
@@ -73,9 +74,9 @@ class Connection:
         if self._aborted.is_set():
             raise Aborted
 
-    def survey(self) -> Survey:
+    def survey(self, probed: Sequence[str] = ()) -> Survey:
         try:
-            survey = decode(Survey, self.agent.survey())
+            survey = decode(Survey, self.agent.survey(probed))
         except (AgentLost, RequestRefused, FormatError) as error:
             raise Unavailable(f"cannot list the devices: {error}") from None
         self.boot_id, self.taint = survey.host.boot_id, survey.host.taint

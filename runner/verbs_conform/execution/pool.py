@@ -72,7 +72,8 @@ class Workers:
     @cached_property
     def inventory(self) -> Inventory:
         """Starts every worker, and surveys each host once."""
-        surveys = [self.threads.submit(first.survey) for first in self._prepared]
+        probed = self._placement.probed_devices
+        surveys = [self.threads.submit(first.survey, probed) for first in self._prepared]
         others = [self.threads.submit(w.start) for pool in self.pools.values() for w in pool[1:]]
         inventory = Inventory(self._placement, self._say)
         for backend, survey in zip(self.pools, surveys):

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -84,10 +85,10 @@ class Worker:
         for each in self._connections:
             each.abort()
 
-    def survey(self) -> tuple[Survey, Optional[Survey]]:
+    def survey(self, probed: Sequence[str] = ()) -> tuple[Survey, Optional[Survey]]:
         """Surveys the tested host, and the peer's own host if it has one."""
         self.start()
-        return self._tested.survey(), self._peer.survey() if self._peer else None
+        return self._tested.survey(probed), self._peer.survey() if self._peer else None
 
     def is_ready_for(self, job: Job) -> bool:
         return all(each.is_up for each in self._connections) and self._has_cpus_for(job)

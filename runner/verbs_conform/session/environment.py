@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 
+from verbs_conform_reports.capabilities import from_survey
 from verbs_conform_reports.model import INTERPOSE_VARIABLE, Run
 
 from ..backends.rdma_core import LoadedLibraries
@@ -40,6 +41,7 @@ class Describer:
         program, placement, settings = self._program, self._placement, self._settings
         host = port.remote or port.host.name
         run = Run(port.device.name, port.port.port, port.port.transport, host, role=port.role)
+        run.capabilities = from_survey(port.port.advertised)
         run.environment = {
             "lab": placement.lab,
             **self._facts(port, self._libraries),

@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Optional
 
+from verbs_conform_reports.capabilities import tested_by
 from verbs_conform_reports.codec import decode
 from verbs_conform_reports.model import (
     FORMAT,
@@ -77,7 +78,11 @@ def begin_journal(folder: Path, heading: Results, jobs: list[Job]) -> Journal:
         **{name: getattr(heading, name) for name in members},
     }
     entries = {job.entry["id"]: job.entry for job in jobs}
-    plan = [{k: v for k, v in entry.items() if k in DECLARED} for entry in entries.values()]
+    plan = [
+        {k: v for k, v in entry.items() if k in DECLARED}
+        | {"capabilities": tested_by(name, entry["needs"])}
+        for name, entry in entries.items()
+    ]
     ids: list[list[str]] = [[] for _ in heading.runs]
     for job in jobs:
         ids[job.run].append(job.entry["id"])

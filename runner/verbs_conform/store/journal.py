@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Optional
 
+from verbs_conform_reports.capabilities import tallied
 from verbs_conform_reports.codec import FormatError, decode, encode, require_format
 from verbs_conform_reports.files import require_size
 from verbs_conform_reports.model import Case, Outcome, Results, Run, Status
@@ -27,7 +28,7 @@ Record = dict[str, Any]
 Key = tuple[int, str]  # A run's index and a case's id.
 
 # The members that the plan gives once for each case. The `end` records leave them out.
-DECLARED = ("id", "requirement", "level", "basis", "tags", "former_ids", "file", "line")
+DECLARED = ("id", "requirement", "level", "basis", "tags", "needs", "former_ids", "file", "line")
 
 
 class Replay:
@@ -110,7 +111,9 @@ class Replay:
             replace(run, cases=[self._case(index, n) for n in names if (index, n) not in gone])
             for index, (run, names) in enumerate(zip(self._results.runs, self._planned))
         ]
-        results = replace(self._results, runs=runs, notices=list(self._results.notices))
+        results = replace(
+            self._results, runs=list(map(tallied, runs)), notices=list(self._results.notices)
+        )
         if gone:
             cases = counted(len({name for _, name in gone}), "case")
             results.notices.append(f"Left out as responder, for not using a far end: {cases}.")

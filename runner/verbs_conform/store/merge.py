@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
+from verbs_conform_reports.capabilities import tallied
 from verbs_conform_reports.model import Case, Results, Shard, Status
 
 from ..support.errors import UsageError
@@ -37,7 +38,7 @@ def merge(parts: Sequence[Part]) -> Results:
         stray_reports=[case for each in shards for case in each.stray_reports],
         teardown=reduce(combined_teardown, teardowns) if teardowns else None,
         runs=[
-            replace(runs[0], cases=_interleaved([run.cases for run in runs], stretch))
+            tallied(replace(runs[0], cases=_interleaved([run.cases for run in runs], stretch)))
             for runs in zip(*(each.runs for each in shards))
         ],
     )

@@ -95,6 +95,7 @@ def rows(run: Optional[Run], case: Case, limit: Optional[int] = None) -> list[Ro
         (case.level, case.requirement),
         *(("basis", ": ".join(filter(None, (b.source or b.kind, b.gist)))) for b in case.basis),
         *(_peer_rows(run) if run and run.peer else ()),
+        ("effect", " and ".join(each.words for each in case.effects)),
         ("owner", case.owner.value if case.owner else ""),
         *(("finding", f"{known_as(each)}\n{each.title}".strip()) for each in case.finding),
         ("harm", _HARMS[case.harm] if case.harm else ""),

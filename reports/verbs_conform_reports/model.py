@@ -88,6 +88,24 @@ class Harm(str, Enum):
     HOST_LOST = "host_lost"
 
 
+class Effect(str, Enum):
+    """What goes wrong in a problem, gravest first. A crash includes a hang and a kernel fault."""
+
+    LOST_PROTECTION = "lost_protection"
+    WRONG_DATA = "wrong_data"
+    CRASH = "crash"
+    WRONG_STATUS = "wrong_status"
+
+    @property
+    def is_grave(self) -> bool:
+        return self is not Effect.WRONG_STATUS
+
+    @property
+    def words(self) -> str:
+        phrases = {Effect.CRASH: "a crash or a hang", Effect.WRONG_STATUS: "a wrong status"}
+        return phrases.get(self, self.value.replace("_", " "))
+
+
 class Kind(str, Enum):
     """What a row of the capability sheet is. A transport here is a type of QP."""
 
@@ -202,6 +220,8 @@ class Case:
     needs: list[str] = field(default_factory=list)
     capabilities: list[str] = field(default_factory=list)
     """The rows of the capability sheet that the case tests."""
+
+    effects: list[Effect] = field(default_factory=list)
 
     @property
     def provisional(self) -> bool:

@@ -9,6 +9,7 @@ from verbs_conform_reports.model import (
     PROBLEMS,
     STRAY_REPORT_ID,
     Case,
+    Effect,
     MatchedFinding,
     Outcome,
     Owner,
@@ -16,6 +17,7 @@ from verbs_conform_reports.model import (
 )
 
 from ..support.errors import UsageError, did_you_mean
+from .effects import effects_of, gravest_first
 from .symptoms import KERNEL_CHECKS, Symptom, as_listed, symptoms
 
 # The name of each versioned component, and its key in a run's environment.
@@ -81,6 +83,16 @@ class Finding:
     fixed_in: Optional[Release] = None
     commit: str = ""
     cause_withheld: bool = False
+    stated_effect: Optional[Effect] = None
+    """Given where the failed checks alone would make the bug look milder or graver than it is."""
+
+    @property
+    def effects(self) -> list[Effect]:
+        return gravest_first(effect for each in self.signatures for effect in self.effects_in(each))
+
+    def effects_in(self, signature: Signature) -> list[Effect]:
+        stated = filter(None, [self.stated_effect])
+        return effects_of(signature.case, signature.outcome, signature.symptoms, stated)
 
     @property
     def harms_the_kernel(self) -> bool:
@@ -153,13 +165,16 @@ class Findings:
         return [each for each, causes in listed if {cause.id for cause in causes} == wanted]
 
     def attribute(self, case: Case, run: Optional[Run]) -> None:
-        """Sets the case's `owner` and `finding`, from its outcome, failed checks and harm."""
-        case.owner, case.finding = None, []
+        """Sets the case's `owner`, `finding` and `effects`, from its outcome, checks and harm."""
+        case.owner, case.finding, case.effects = None, [], []
         if case.outcome in PROBLEMS or case.harm:
             shown = list({each.id: each for each in self._shown_by(case, run)}.values())
             owners = [finding.owner for finding in shown] or [_owner_of_a_new_bug(case)]
             case.owner = Owner.DEVICE if Owner.DEVICE in owners else owners[0]
             case.finding = [finding.as_matched() for finding in shown]
+            seen = Signature.of(case)
+            case.effects = gravest_first(e for each in shown for e in each.effects_in(seen))
+            case.effects = case.effects or effects_of(case.id, case.outcome, seen.symptoms)
 
     def harmful(self, case_id: str, run: Run) -> Optional[Finding]:
         """The known bug, if any, that would harm the kernel at either end if the case ran."""

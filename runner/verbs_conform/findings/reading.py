@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Optional
 
-from verbs_conform_reports.model import Outcome, Owner
+from verbs_conform_reports.model import Effect, Outcome, Owner
 
 from ..support.errors import UsageError
 from ..support.toml import Source
@@ -11,7 +11,7 @@ from ..support.toml_keys import Mistake, table_with
 from .model import COMPONENTS, Finding, Findings, Release, Signature
 
 _SHARED_OWNERS = {owner.value: owner for owner in Owner if owner is not Owner.DEVICE}
-_KEYS = ("title", "reason", "cause_withheld", "since", "fixed_in", "commit", "cases")
+_KEYS = ("title", "reason", "effect", "cause_withheld", "since", "fixed_in", "commit", "cases")
 
 
 def read_findings(folder: Path) -> Findings:
@@ -43,6 +43,7 @@ def _finding(component: str, name: str, value: object) -> Finding:
         fixed_in=_release(table, "fixed_in"),
         commit=table.get("commit", ""),
         cause_withheld=table.get("cause_withheld", False),
+        stated_effect=Effect(table["effect"]) if "effect" in table else None,
     )
 
 

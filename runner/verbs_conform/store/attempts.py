@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Optional
 
-from verbs_conform_reports.model import WORST_FIRST, Attempt, Case, Gate, Verdict
+from verbs_conform_reports.model import WORST_FIRST, Attempt, Case, Effect, Gate, Verdict
 
 
 def combined(attempts: list[Case]) -> Case:
@@ -22,6 +22,7 @@ def combined(attempts: list[Case]) -> Case:
         gate=_gate(worst.gate, [case.gate for case in attempts if case.gate]),
         owner=blamed.owner,
         finding=blamed.finding,
+        effects=[each for each in Effect if any(each in case.effects for case in attempts)],
         harm=next((case.harm for case in (worst, *attempts) if case.harm), None),
     )
 

@@ -9,7 +9,9 @@ constexpr size_t kCommand = 0x04;
 constexpr size_t kStatus = 0x06;
 constexpr size_t kClassCode = 0x09;
 constexpr size_t kBar = 0x10;
+constexpr size_t kSecondBar = 0x18;
 constexpr size_t kSubsystemVendorId = 0x2c;
+constexpr size_t kSubsystemId = 0x2e;
 constexpr size_t kFirstCapability = 0x34;
 constexpr size_t kMsix = 0x40;
 
@@ -27,7 +29,9 @@ ConfigSpace::ConfigSpace(const Description& description) {
   define(kStatus, 2, kHasCapabilities);
   define(kClassCode, 3, description.class_code);
   define(kBar, 4, 0, ~(description.bar_size - 1));
+  define(kSecondBar, 4, 0, ~(description.second_bar_size - 1));
   define(kSubsystemVendorId, 2, description.vendor_id);
+  define(kSubsystemId, 2, description.subsystem_id);
   define(kFirstCapability, 1, kMsix);
   define(kMsix, 1, kMsixId);
   define(kMsix + 2, 2, description.vectors - 1, kMsixEnableAndMask);

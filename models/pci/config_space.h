@@ -1,4 +1,4 @@
-// The configuration space of a function with one memory BAR and MSI-X.
+// The configuration space of a function with one or two memory BARs and MSI-X.
 #pragma once
 
 #include <array>
@@ -10,10 +10,14 @@ namespace models::pci {
 struct Description {
   uint16_t vendor_id = 0;
   uint16_t device_id = 0;
+  uint16_t subsystem_id = 0;
   uint32_t class_code = 0;
-  uint32_t bar_size = 0;  // A power of two.
 
-  // The emulator keeps the MSI-X table and the pending bits, at these offsets in the BAR.
+  // Of BAR 0 and BAR 2. Each is a power of two, but the second may be 0.
+  uint32_t bar_size = 0;
+  uint32_t second_bar_size = 0;
+
+  // The emulator keeps the MSI-X table and the pending bits, at these offsets in BAR 0.
   uint16_t vectors = 0;
   uint32_t vector_table_offset = 0;
   uint32_t pending_bits_offset = 0;

@@ -1,4 +1,4 @@
-// A PCI function with one memory BAR and MSI-X, as its link to the emulator sees it.
+// A PCI function with memory BARs and MSI-X, as its link to the emulator sees it.
 #pragma once
 
 #include <chrono>
@@ -23,7 +23,7 @@ class Function {
 
   virtual const Description& description() const = 0;
 
-  // The access lies within the BAR.
+  // The access lies within one BAR. The offsets of a second BAR start at the size of the first.
   virtual void read(uint64_t offset, std::span<uint8_t> into) = 0;
   virtual void write(uint64_t offset, std::span<const uint8_t> from) = 0;
 

@@ -72,6 +72,7 @@ struct DeviceInfo {
 };
 
 inline constexpr uint32_t kBarRegion = 0;
+inline constexpr uint32_t kSecondBarRegion = 2;
 inline constexpr uint32_t kConfigRegion = 7;
 inline constexpr uint32_t kRegions = 9;
 

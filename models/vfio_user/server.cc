@@ -115,6 +115,7 @@ Server::Bytes Server::unmap(const Message& message) {
 
 uint64_t Server::region_size(uint32_t region) const {
   if (region == kBarRegion) return function_.description().bar_size;
+  if (region == kSecondBarRegion) return function_.description().second_bar_size;
   return region == kConfigRegion ? pci::ConfigSpace::kSize : 0;
 }
 
@@ -166,6 +167,10 @@ RegionAccess Server::checked_access(const Message& message) const {
   return access;
 }
 
+uint64_t Server::offset_in_function(const RegionAccess& access) const {
+  return access.offset + (access.region == kSecondBarRegion ? region_size(kBarRegion) : 0);
+}
+
 Server::Bytes Server::read(const Message& message) {
   const RegionAccess access = checked_access(message);
   Bytes reply = bytes_of(access);
@@ -174,7 +179,7 @@ Server::Bytes Server::read(const Message& message) {
   if (access.region == kConfigRegion) {
     config_.read(access.offset, into);
   } else {
-    function_.read(access.offset, into);
+    function_.read(offset_in_function(access), into);
   }
   return reply;
 }
@@ -186,7 +191,7 @@ Server::Bytes Server::write(const Message& message) {
   if (access.region == kConfigRegion) {
     config_.write(access.offset, from);
   } else {
-    function_.write(access.offset, from);
+    function_.write(offset_in_function(access), from);
   }
   return bytes_of(access);
 }

@@ -38,6 +38,7 @@ class Server {
   uint64_t region_size(uint32_t region) const;
   uint32_t vectors(uint32_t kind) const;
   RegionAccess checked_access(const Message& message) const;
+  uint64_t offset_in_function(const RegionAccess& access) const;
 
   Channel channel_;
   Guest& guest_;

@@ -58,7 +58,12 @@ TEST(ConfigSpaceTest, KeepsItsIdentityAndShowsTheSizeOfItsBar) {
   };
   EXPECT_EQ(after_writing_ones(0x00), (Word{0x34, 0x12, 0x78, 0x56}));
   EXPECT_EQ(after_writing_ones(0x10), (Word{0x00, 0x00, 0xff, 0xff}));
+  EXPECT_EQ(after_writing_ones(0x18), (Word{}));
   EXPECT_EQ(after_writing_ones(0x40), (Word{0x11, 0x00, 0x07, 0xc0}));
+
+  config = ConfigSpace({.subsystem_id = 0xabcd, .bar_size = 0x1000, .second_bar_size = 0x100000});
+  EXPECT_EQ(after_writing_ones(0x18), (Word{0x00, 0x00, 0xf0, 0xff}));
+  EXPECT_EQ(after_writing_ones(0x2c), (Word{0x00, 0x00, 0xcd, 0xab}));
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ using Bytes = std::vector<uint8_t>;
 constexpr size_t kBarSize = 0x1000;
 constexpr size_t kRamSize = 0x4000;
 
-// Its BAR is plain memory. It never sleeps, so a turn of the server never blocks.
+// Its BARs are plain memory. It never sleeps, so a turn of the server never blocks.
 struct Scratchpad final : pci::Function {
   const pci::Description& description() const override { return identity; }
   void read(uint64_t offset, std::span<uint8_t> into) override {
@@ -28,8 +28,9 @@ struct Scratchpad final : pci::Function {
   void reset() override { bar = {}; }
   std::optional<std::chrono::nanoseconds> run() override { return std::chrono::nanoseconds(0); }
 
-  pci::Description identity{.vendor_id = 0x1234, .bar_size = kBarSize, .vectors = 4};
-  std::array<uint8_t, kBarSize> bar{};
+  pci::Description identity{
+      .vendor_id = 0x1234, .bar_size = kBarSize, .second_bar_size = kBarSize, .vectors = 4};
+  std::array<uint8_t, 2 * kBarSize> bar{};
 };
 
 template <typename Body>
@@ -124,6 +125,14 @@ TEST_F(ServerTest, APostedWriteHasNoReplyAndALaterReadSeesIt) {
   EXPECT_FALSE(take_reply());
   EXPECT_EQ(ask(Request::Reset, {}).error, 0);
   EXPECT_EQ(function.bar[0x10], 0);
+}
+
+TEST_F(ServerTest, TheSecondBarFollowsTheFirst) {
+  const RegionAccess access{0x10, kSecondBarRegion, 1};
+  EXPECT_EQ(ask(Request::RegionWrite, bytes_of(access, {5})).error, 0);
+  EXPECT_EQ(function.bar[kBarSize + 0x10], 5);
+  EXPECT_EQ(ask(Request::RegionRead, bytes_of(access)).body, bytes_of(access, {5}));
+  EXPECT_EQ(ask(Request::RegionRead, bytes_of(RegionAccess{kBarSize, 2, 1})).error, EINVAL);
 }
 
 TEST_F(ServerTest, RefusesAccessesOutsideARegion) {

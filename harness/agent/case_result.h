@@ -32,6 +32,7 @@ struct CaseResult {
   std::string message;
   std::string end = "near";  // The end that died, or that lacks what the case needs.
   double seconds = 0;
+  double trial_seconds = 0;  // What the harness took before the case, which `seconds` leaves out.
   int64_t checks_evaluated = 0;
   std::vector<FailedCheck> failed_checks;
   std::map<std::string, std::string> observations;

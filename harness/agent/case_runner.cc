@@ -75,11 +75,12 @@ CaseResult CaseRunner::run(const std::vector<std::string>& command, const std::s
       relay->deliver();
       for (const Inlet& inlet : relay->inlets()) inlets.push_back(inlet);
     }
-    mishap = execute(inlets, deadline);
+    mishap = execute(inlets, deadline, result);
     result.seconds = Seconds(Clock::now() - began).count();
   }
   output.drain();
   records.drain();
+  result.seconds -= result.trial_seconds;
 
   if (!mishap && result.outcome.empty() && notice_) {
     mishap = {"crash", "The case " + describe_end(notice_->value) + " before its end", {}};
@@ -165,10 +166,16 @@ std::optional<CaseRunner::Mishap> CaseRunner::start(const std::vector<std::strin
                 "The scenario binary " + describe_end(*status) + " while starting", signal};
 }
 
-std::optional<CaseRunner::Mishap> CaseRunner::execute(Inlets inlets, Seconds deadline) {
+std::optional<CaseRunner::Mishap> CaseRunner::execute(Inlets inlets, Seconds deadline,
+                                                      const CaseResult& so_far) {
   const Seconds undisturbed = std::min(kTimeUndisturbed, deadline);
-  const bool in_time = await_notice(inlets.subspan(kPipes), undisturbed) ||
-                       await_notice(inlets, deadline - undisturbed);
+  bool in_time = await_notice(inlets.subspan(kPipes), undisturbed) ||
+                 await_notice(inlets, deadline - undisturbed);
+  for (double added = 0; !in_time && added < so_far.trial_seconds;) {
+    const Seconds more(so_far.trial_seconds - added);
+    added = so_far.trial_seconds;
+    in_time = await_notice(inlets, more);
+  }
   if (!in_time) {
     supervisor_.signal_child(detail::kDeadlineSignal);
     await_notice(inlets, kTimeForBacktrace);

@@ -42,7 +42,7 @@ class CaseRunner {
   bool load(const std::vector<std::string>& command, Inlets inlets, Seconds limit);
   std::optional<Mishap> start(const std::vector<std::string>& command, Inlets inlets,
                               Seconds deadline);
-  std::optional<Mishap> execute(Inlets inlets, Seconds deadline);
+  std::optional<Mishap> execute(Inlets inlets, Seconds deadline, const CaseResult& so_far);
   bool await_notice(Inlets inlets, Seconds limit);
 
   Supervisor& supervisor_;

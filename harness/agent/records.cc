@@ -68,6 +68,8 @@ bool keep(const json& record, CaseResult& result) {
     add_frame(record, result);
   } else if (kind == "capture" && result.capture.size() < kMaxCaptureBytes) {
     result.capture += detail::from_base64(record.at("bytes").get_ref<const std::string&>());
+  } else if (kind == "trial") {
+    result.trial_seconds += record.value("seconds", 0.0);
   } else if (kind == "lab_changed") {
     result.lab_changed = true;
   } else if (kind == "far_end") {

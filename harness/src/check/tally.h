@@ -21,6 +21,8 @@ class Listener {
   virtual void lab_changed() = 0;
   // What the case has done with a far end on another port: see docs/protocol.md.
   virtual void far_end_became(const char* /*state*/) {}
+  // The harness spent this long on its own trials, which is not the case's time.
+  virtual void trial_ended(double /*seconds*/) {}
   // The next bytes of a wire case's pcap file.
   virtual void captured(std::string_view /*bytes*/) {}
 };

@@ -95,6 +95,10 @@ void RecordWriter::far_end_became(const char* state) {
   write_all(fd_, line_of({{"record", "far_end"}, {"state", state}}));
 }
 
+void RecordWriter::trial_ended(double seconds) {
+  write_all(fd_, line_of({{"record", "trial"}, {"seconds", seconds}}));
+}
+
 void RecordWriter::captured(std::string_view bytes) {
   write_all(fd_, R"({"record":"capture","bytes":")" + to_base64(bytes) + "\"}\n");
 }

@@ -21,6 +21,7 @@ class RecordWriter : public Listener {
   void observed(const std::string& name, const std::string& value) override;
   void lab_changed() override;
   void far_end_became(const char* state) override;
+  void trial_ended(double seconds) override;
   void captured(std::string_view bytes) override;
   void ended(const Verdict& verdict) const;
 

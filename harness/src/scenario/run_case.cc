@@ -61,7 +61,7 @@ Verdict run_case(const Instance& instance, Listener& listener) {
   const pid_t own_process = getpid();
   // A new process would have to make the trials again.
   begin_conditions(instance.id(),
-                   instance.has_need(fresh_process) ? Tolerance{} : tolerance_of_device());
+                   instance.has_need(fresh_process) ? Tolerance{} : tolerance_of_device(listener));
   begin_tally(listener);
   instance.select_parameters(true);
 

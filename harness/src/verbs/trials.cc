@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <string_view>
 
-#include "check/tally.h"
 #include "conform/objects.h"
 #include "host/shared_memory.h"
 #include "scenario/settings.h"
@@ -19,6 +19,10 @@ namespace conform::detail {
 namespace {
 
 using Kinds = std::bitset<kinds_of_garbage>;
+using Clock = std::chrono::steady_clock;
+
+// The agent adds the trials' time to the case's deadline, and the runner allows for only so much.
+constexpr Duration time_for_all_trials = 5 * patience;
 
 struct Results {
   bool known;
@@ -146,71 +150,85 @@ void use_after(History history) {
   _exit(ending || tally().failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
-bool survives(Kinds kinds, const std::function<void()>& use) {
-  std::fflush(nullptr);
-  const pid_t pid = fork();
-  if (pid == 0) be_trial(kinds, use);
-  int status = 0;
-  return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
-}
+class Trials {
+ public:
+  Trials(Listener& listener, Tolerance& tolerated) : listener_(listener), tolerated_(tolerated) {}
 
-// Adds the kinds that `use` survives. False if it fails without any garbage too.
-bool try_kinds(std::initializer_list<Garbage> kinds, void (*use)(), Kinds& tolerated) {
-  Kinds all;
-  for (const Garbage kind : kinds) all.set(static_cast<size_t>(kind));
-  if (survives(all, use)) {
-    tolerated |= all;
+  void make_all() {
+    using enum Garbage;
+    if (!settings().no_garbage) {
+      const bool works = try_kinds({in_requests, beyond_lists, in_inline_keys, outside_attr_mask,
+                                    in_unused_grh, in_heap, in_completions, in_failed_completions},
+                                   use_a_connection);
+      if (!works) return;  // Every further trial would only wait in vain.
+      try_requests({IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD},
+                   use_reads_and_atomics);
+      try_requests({IBV_WR_BIND_MW, IBV_WR_LOCAL_INV}, use_a_window);
+      try_kinds({outside_comp_mask}, use_extended_objects);
+      try_kinds({in_receive_caps, in_srq_limit}, use_an_srq);
+    }
+    for (size_t i = 1; i < histories; ++i) {
+      const auto history = static_cast<History>(i);
+      tolerated_.history[i] = settings().history.value_or(history) == history &&
+                              survives({}, [history] { use_after(history); });
+    }
+  }
+
+ private:
+  // What there was no time to try is left out, like what failed.
+  bool survives(Kinds kinds, const std::function<void()>& use) {
+    const auto began = Clock::now();
+    if (began > out_of_time_) return false;
+    std::fflush(nullptr);
+    const pid_t pid = fork();
+    if (pid == 0) be_trial(kinds, use);
+    int status = 0;
+    const bool ended = pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid;
+    listener_.trial_ended(std::chrono::duration<double>(Clock::now() - began).count());
+    return ended && status == 0;
+  }
+
+  // Adds the kinds that `use` survives. False if it fails without any garbage too.
+  bool try_kinds(std::initializer_list<Garbage> kinds, void (*use)()) {
+    Kinds all;
+    for (const Garbage kind : kinds) all.set(static_cast<size_t>(kind));
+    if (survives(all, use)) {
+      tolerated_.garbage |= all;
+      return true;
+    }
+    if (!survives({}, use)) return false;
+    for (const Garbage kind : kinds) {
+      const Kinds one = Kinds().set(static_cast<size_t>(kind));
+      if (one != all && survives(one, use)) tolerated_.garbage |= one;
+    }
     return true;
   }
-  if (!survives({}, use)) return false;
-  for (const Garbage kind : kinds) {
-    const Kinds one = Kinds().set(static_cast<size_t>(kind));
-    if (one != all && survives(one, use)) tolerated |= one;
-  }
-  return true;
-}
 
-void try_requests(std::initializer_list<ibv_wr_opcode> opcodes, void (*use)(),
-                  Tolerance& tolerated) {
-  const auto kind = static_cast<size_t>(Garbage::in_requests);
-  if (!tolerated.garbage.test(kind) || survives(Kinds().set(kind), use)) return;
-  for (const ibv_wr_opcode opcode : opcodes) tolerated.spared_requests.set(opcode);
-}
+  void try_requests(std::initializer_list<ibv_wr_opcode> opcodes, void (*use)()) {
+    const auto kind = static_cast<size_t>(Garbage::in_requests);
+    if (!tolerated_.garbage.test(kind) || survives(Kinds().set(kind), use)) return;
+    for (const ibv_wr_opcode opcode : opcodes) tolerated_.spared_requests.set(opcode);
+  }
 
-void make_trials(Tolerance& tolerated) {
-  using enum Garbage;
-  if (!settings().no_garbage) {
-    const bool works = try_kinds({in_requests, beyond_lists, in_inline_keys, outside_attr_mask,
-                                  in_unused_grh, in_heap, in_completions, in_failed_completions},
-                                 use_a_connection, tolerated.garbage);
-    if (!works) return;  // Every further trial would only wait in vain.
-    try_requests({IBV_WR_RDMA_READ, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD},
-                 use_reads_and_atomics, tolerated);
-    try_requests({IBV_WR_BIND_MW, IBV_WR_LOCAL_INV}, use_a_window, tolerated);
-    try_kinds({outside_comp_mask}, use_extended_objects, tolerated.garbage);
-    try_kinds({in_receive_caps, in_srq_limit}, use_an_srq, tolerated.garbage);
-  }
-  for (size_t i = 1; i < histories; ++i) {
-    const auto history = static_cast<History>(i);
-    tolerated.history[i] = settings().history.value_or(history) == history &&
-                           survives({}, [history] { use_after(history); });
-  }
-}
+  Listener& listener_;
+  Tolerance& tolerated_;
+  Clock::time_point out_of_time_ =
+      Clock::now() + Duration(scaled_milliseconds(time_for_all_trials));
+};
 
 }  // namespace
 
 void share_trials_with_children() { results = make_shared_with_children<Results>(); }
 
-Tolerance tolerance_of_device() {
+Tolerance tolerance_of_device(Listener& listener) {
   if (!results) return {};
   const char* behaviours = std::getenv("VERBS_CONFORM_INTERPOSE");
   const size_t interposed = std::hash<std::string_view>()(behaviours ? behaviours : "");
   if (!results->known || results->interposed != interposed) {
-    // Known from now on: if the trials use up this case's deadline, they do not take the next
-    // one's.
+    // Known from now on: a trial that cannot be killed costs this case, but not the next.
     *results = {true, interposed, {}};
     prepare_tally();
-    make_trials(results->tolerated);
+    Trials(listener, results->tolerated).make_all();
   }
   return results->tolerated;
 }

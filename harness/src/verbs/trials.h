@@ -3,6 +3,7 @@
 // cases in verbs/ignored and semantics/history then report the fault.
 #pragma once
 
+#include "check/tally.h"
 #include "verbs/conditions.h"
 
 namespace conform::detail {
@@ -11,6 +12,6 @@ namespace conform::detail {
 void share_trials_with_children();
 
 // Call before the case has begun: the trials run in a child, since a provider may crash in them.
-Tolerance tolerance_of_device();
+Tolerance tolerance_of_device(Listener& listener);
 
 }  // namespace conform::detail

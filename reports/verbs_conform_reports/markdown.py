@@ -1,6 +1,6 @@
 """summary.md: the summary for a CI job's page, small enough for a comment on a pull request."""
 
-from . import account
+from . import account, application_views
 from .conclusion import conclude
 from .digest import Located, alike, digest, in_full, peer_lines
 from .fixes import fix_lines, update_command
@@ -19,6 +19,7 @@ def render(results: Results) -> bytes:
     (brief, labels), conclusion = in_brief(results), conclude(results)
     groups = digest(brief)
     blocks = [f"## verbs-conform: {conclusion.word}", code(conclusion.why), _table(brief, labels)]
+    blocks += application_views.markdown_blocks(results)
     fleet = [code_block("\n".join(map(one_line, each.lines()))) for each in groups_of(results)]
     blocks += section("The fleet", fleet, _ROOM_FOR_A_LIST, separator="\n\n")
     for title, lines in {

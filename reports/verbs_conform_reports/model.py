@@ -309,6 +309,37 @@ class UntestedPort:
 
 
 @dataclass
+class Dependency:
+    """One thing that an application asks of a device: one of some transports, a capability, or
+    the behaviour that some cases check."""
+
+    text: str
+    seen: str
+    """The place in the application's source."""
+
+    otherwise: str = ""
+    """What the user loses without it. Empty if the application then does not work at all."""
+
+    only_on: list[str] = field(default_factory=list)
+    transports: list[str] = field(default_factory=list)
+    capability: str = ""
+    at_least: int = 0
+    cases: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Application:
+    name: str
+    title: str
+    version: str
+    checked_with: str = ""
+    """The program that the predictions are checked against. Empty if the source was only read."""
+
+    note: str = ""
+    dependencies: list[Dependency] = field(default_factory=list)
+
+
+@dataclass
 class Finding:
     title: str
     reason: str = ""
@@ -349,6 +380,7 @@ class Selection:
     shard: Optional[Shard] = None
     findings: list[str] = field(default_factory=list)
     devices_named: bool = False
+    applications: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -373,6 +405,7 @@ class Results:
     teardown: Optional[Case] = None
     runs: list[Run] = field(default_factory=list)
     stray_reports: list[Case] = field(default_factory=list)
+    applications: list[Application] = field(default_factory=list)
 
     def cases_of_no_run(self) -> dict[str, list[Case]]:
         """The teardown and stray kernel reports, keyed by their heading in the reports."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Optional
 
-from . import account
+from . import account, application_views
 from .capability_table import capability_table
 from .conclusion import conclude
 from .digest import Digest, KnownProblem, Located, alike, digest, peer_lines
@@ -62,6 +62,8 @@ def render(*all_results: Results) -> bytes:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         account=account,
+        applications=application_views.worth_reporting(*all_results),
+        application_views=application_views,
     )
 
 

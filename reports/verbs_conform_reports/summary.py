@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from . import account
+from .application_views import print_applications, worth_reporting
 from .case_ids import parameters_of
 from .conclusion import ExitCode, conclude
 from .console import STYLES
@@ -51,6 +52,8 @@ def print_summary(results: Results, folder: Path, console: Console) -> None:
     _print_list(console, "Fixed findings", fix_lines(brief))
     if command := update_command(results, str(folder)):
         _print_list(console, "If the differences are right, update the baseline with", [command])
+    if results.selection.applications:
+        print_applications(worth_reporting(results), console)
 
     conclusion = conclude(results)
     console.print(f"\nResults: {one_line(str(folder))}")

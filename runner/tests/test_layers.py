@@ -19,7 +19,7 @@ LAYERS = [
     "lab",
     "agent",
     "baseline",
-    "findings",
+    "applications findings",
     "store",
     "catalogue",
     "config",

@@ -20,6 +20,7 @@ COMMANDS = {
     "list": "list cases; needs no device",
     "explain": "show a case's requirement, basis and needs",
     "doctor": "show devices, ports and GIDs, and what stands in the way of a run",
+    "apps": "say whether UCX, NCCL, SPDK and other applications will work on a device",
     "explore": "run generated sequences of calls, and shrink a failure to a C file",
     "baseline": "create or update a baseline from results",
     "diff": "show regressions, fixes and other changes between two results",

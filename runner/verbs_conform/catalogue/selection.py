@@ -58,7 +58,7 @@ def select(
         and (among is None or entry["id"] in among)
     ]
     if not chosen:
-        findings = "" if among is None else "findings, "
+        findings = "" if among is None else "findings or applications, "
         raise UsageError(f"together, the {findings}patterns, tags and exclusions leave no case")
     return chosen
 

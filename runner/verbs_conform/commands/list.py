@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from verbs_conform_reports.text import one_line
 
+from ..applications import cases_relied_on, load_applications
 from ..catalogue.selection import select
 from ..catalogue.suite import Suite
 from ..config.flags import add_selection_flags
@@ -24,6 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(flags: Namespace) -> int:
     catalogue = Suite.locate().catalogue()
     among = cases_of_findings(flags.findings or ())
+    if flags.applications:
+        among = cases_relied_on(load_applications(catalogue, flags.applications), among)
     entries = select(catalogue, flags.patterns, flags.tags or (), flags.excludes or (), among)
     if flags.json:
         declared = ({k: v for k, v in entry.items() if k not in _INTERNAL} for entry in entries)

@@ -40,6 +40,13 @@ def add_selection_flags(add: AddFlag) -> None:
     )
     _repeatable(add, "--exclude", "excludes", "PATTERN", help="leave these cases out")
     _repeatable(add, "--finding", "findings", "ID", help="only the cases that show this known bug")
+    _repeatable(
+        add,
+        "--app",
+        "applications",
+        "NAME|FILE.toml",
+        help="only the cases that this application relies on",
+    )
 
 
 def add_lab_flags(add: AddFlag) -> None:

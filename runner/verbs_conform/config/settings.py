@@ -29,6 +29,7 @@ class CaseSelection:
     tags: list[str] = field(default_factory=list)
     excludes: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    applications: list[str] = field(default_factory=list)
     allow_oops: bool = False
     shard: Optional[tuple[int, int]] = None
     repeat: int = 1

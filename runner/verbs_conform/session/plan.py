@@ -17,6 +17,7 @@ from verbs_conform_reports.model import (
     SuiteVersion,
 )
 
+from ..applications import cases_relied_on, load_applications
 from ..baseline import read_baseline
 from ..baseline.model import Baseline
 from ..catalogue.selection import select_to_run
@@ -36,7 +37,10 @@ class Plan:
     def __init__(self, suite: Suite, settings: RunSettings) -> None:
         chosen, output = settings.selection, settings.output
         catalogue, shard = suite.catalogue(), None
+        applications = load_applications(catalogue, chosen.applications)
         among = cases_of_findings(chosen.findings)
+        if chosen.applications:
+            among = cases_relied_on(applications, among)
         self.entries = select_to_run(
             catalogue, chosen.patterns, chosen.tags, chosen.excludes, among
         )
@@ -58,7 +62,9 @@ class Plan:
                 shard,
                 chosen.findings,
                 bool(settings.placement.devices),
+                [each.name for each in applications] if chosen.applications else [],
             ),
+            applications=applications,
             policy=Policy(
                 output.strict_gate, output.allow_fixed, bool(settings.placement.rdma_core)
             ),
@@ -74,6 +80,7 @@ class Plan:
 def begin_journal(folder: Path, heading: Results, jobs: list[Job]) -> Journal:
     members = ("suite", "started", "selection", "policy", "baseline", "untested_ports")
     session = {
+        "applications": heading.applications,
         "boot": this_boot(heading.started),
         **{name: getattr(heading, name) for name in members},
     }

@@ -54,15 +54,18 @@ class TerminalDisplay(Display):
     def case_ended(self, run: Run, case: Case) -> None:
         self._done += 1
         self._failed += case.outcome in FAILURES and _is_news(case)
-        news = (run.port_name, run.role, case.id, case.outcome)
-        if self._every_case or (_is_news(case) and news not in self._told):
-            self._told.add(news)
-            self._console.out(self._line(run, case), style=STYLES.get(case.outcome))
+        self.tell_of(run, case)
         if self._advance_bar:
             self._advance_bar()
         elif time.monotonic() - self._last_count >= _SECONDS_BETWEEN_COUNTS:
             self._last_count = time.monotonic()
             self.say(f"{self._done}/{self._total} done, {self._failed} failed")
+
+    def tell_of(self, run: Run, case: Case) -> None:
+        news = (run.port_name, run.role, case.id, case.outcome)
+        if self._every_case or (_is_news(case) and news not in self._told):
+            self._told.add(news)
+            self._console.out(self._line(run, case), style=STYLES.get(case.outcome))
 
     def _line(self, run: Run, case: Case) -> str:
         line = account.heading(run, case)

@@ -1,5 +1,5 @@
 file(GLOB agent_sources CONFIGURE_DEPENDS *.cc)
-add_executable(agent ${agent_sources})
+add_executable(agent ${agent_sources} ../src/packet/codec/pcap.cc)
 target_include_directories(agent PRIVATE ../include ../src)
 target_link_libraries(agent PRIVATE conform_port ibverbs rdmacm CLI11::CLI11 fmt::fmt
                                     nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -27,6 +27,8 @@ class CaseRunner {
   // Ends the scenario binary, which frees the supervisor for another child.
   void stop();
 
+  [[nodiscard]] bool is_serving() const { return !command_.empty(); }
+
  private:
   using Inlets = std::span<const Inlet>;
 

@@ -15,6 +15,8 @@ class Kernel {
   // `root` goes before the paths of the kernel's files, and is empty except in tests.
   explicit Kernel(const std::string& root);
 
+  [[nodiscard]] const std::string& root() const { return root_; }
+
   [[nodiscard]] bool log_readable() const { return static_cast<bool>(log_); }
 
   // The lines logged since the last call, or since construction.

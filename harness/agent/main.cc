@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <exception>
 
+#include "attachment.h"
 #include "options.h"
 #include "relay.h"
 #include "requests.h"
@@ -25,7 +26,8 @@ void answer_until_end_of_input(Supervisor& supervisor, Requests& requests, Runne
     while (!runner.unread.empty()) {
       const auto line = std::move(runner.unread.front());
       runner.unread.pop_front();
-      if (!is_relayed(line)) runner.send(requests.answer(line));  // A late relay line is dropped.
+      const bool is_late = is_relayed(line) || is_for_attachment(line);
+      if (!is_late) runner.send(requests.answer(line));
     }
   }
 }

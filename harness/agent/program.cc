@@ -1,7 +1,5 @@
 #include "program.h"
 
-#include <sys/wait.h>
-
 #include "capped_text.h"
 
 namespace conform::agent {
@@ -20,7 +18,7 @@ ProgramResult run_program(Supervisor& supervisor, const std::vector<std::string>
   inlet.drain();
 
   if (!status) return {std::nullopt, output.text()};
-  return {WIFEXITED(*status) ? WEXITSTATUS(*status) : 128 + WTERMSIG(*status), output.text()};
+  return {exit_code_of(*status), output.text()};
 }
 
 }  // namespace conform::agent

@@ -5,15 +5,20 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "attachment.h"
+#include "capture.h"
+#include "dynamic_debug.h"
 #include "host/base64.h"
 #include "json_line.h"
 #include "program.h"
 #include "survey.h"
+#include "wrapped_case.h"
 
 namespace conform::agent {
 namespace {
 
 using nlohmann::json;
+using Words = std::vector<std::string>;
 
 constexpr Seconds kDefaultDeadline{30};
 constexpr Seconds kLongestDeadline{1e8};
@@ -37,13 +42,19 @@ std::string scenario_of(const json& request, const std::string& suite) {
   return (elsewhere ? request.at("folder").get<std::string>() : suite) + place;
 }
 
+Words variables_of(const json& request) {
+  Words variables;
+  for (const auto& [name, value] :
+       request.value("variables", std::map<std::string, std::string>())) {
+    variables.emplace_back(name).append("=").append(value);
+  }
+  return variables;
+}
+
 std::string case_packet(const json& request) {
   std::string packet = request.at("case");
   const bool has_id = !packet.empty();
-  for (const auto& [name, value] :
-       request.value("variables", std::map<std::string, std::string>())) {
-    packet.append(1, '\0').append(name).append("=").append(value);
-  }
+  for (const std::string& variable : variables_of(request)) packet.append(1, '\0').append(variable);
   if (!has_id || packet.size() > detail::kMaxCaseIdBytes) {
     throw std::invalid_argument("a case id must have 1 to 4096 bytes, with its variables");
   }
@@ -115,6 +126,7 @@ std::string Requests::answer(const std::optional<std::string>& line) {
 json Requests::dispatch(const json& request) {
   const std::string op = request.at("op");
   if (op == "run") return run(request);
+  if (op == "execute") return execute(request);
   if (op == "teardown") return teardown(request);
   if (op == "health") return with_health(json::object(), kernel_.taint());
   if (op != "survey") throw std::invalid_argument("unknown op: " + op);
@@ -126,7 +138,6 @@ json Requests::run(const json& request) {
   if (supervisor_.unkillable()) {
     throw std::runtime_error("an earlier process cannot be killed, so no more cases run");
   }
-  const std::string packet = case_packet(request);
   const Seconds deadline = deadline_of(request);
   auto command = request.value("args", std::vector<std::string>());
   const std::optional<std::string> lab_control = lab_control_in(command);
@@ -134,9 +145,24 @@ json Requests::run(const json& request) {
 
   if (lab_control) kernel_.rearm_warnings();
   const auto taint_before = kernel_.taint();
-  std::optional<Relay> relay;
-  if (request.value("linked", false)) relay.emplace(stream_, deadline);
-  CaseResult result = runner_.run(command, packet, deadline, relay ? &*relay : nullptr);
+  std::optional<DynamicDebug> messages;
+  if (const auto queries = request.find("dynamic_debug"); queries != request.end()) {
+    messages.emplace(kernel_.root());
+    lab_control ? messages->enable_for_good(*queries) : messages->enable(*queries);
+  }
+  std::optional<Capture> capture;
+  if (const auto what = request.find("capture"); what != request.end()) {
+    capture.emplace(what->at("interface"), TrafficFilter(what->at("tcp_addresses")));
+  }
+  CaseResult result = run_case(request, std::move(command));
+  messages.reset();
+  // A wire case's own capture shows just what its script sent and saw.
+  bool whole_capture = true;
+  if (capture && result.capture.empty()) {
+    Capture::File file = capture->finish();
+    result.capture = std::move(file.pcap);
+    whole_capture = file.whole;
+  }
   if (lab_control && result.lab_changed && !supervisor_.unkillable()) {
     reset_lab(*lab_control, std::max(deadline, kDefaultDeadline), result);
   }
@@ -144,8 +170,43 @@ json Requests::run(const json& request) {
   // The runner may yet fail a case that passed, for what the kernel did meanwhile.
   const bool in_doubt = result.outcome != "pass" || !reply["kernel_log"].empty() ||
                         reply["taint_before"] != reply["taint_after"];
-  if (in_doubt && !result.capture.empty()) reply["pcap"] = detail::to_base64(result.capture);
+  if ((in_doubt || capture) && !result.capture.empty()) {
+    reply["pcap"] = detail::to_base64(result.capture);
+  }
+  if (!whole_capture) reply["pcap_truncated"] = true;
   return reply;
+}
+
+CaseResult Requests::run_case(const json& request, Words command) {
+  const Seconds deadline = deadline_of(request);
+  if (const auto wrapper = request.find("wrapper"); wrapper != request.end()) {
+    command.insert(command.begin(), wrapper->begin(), wrapper->end());
+    runner_.stop();
+    Attachment attachment(supervisor_, stream_, request);
+    return run_wrapped(supervisor_, attachment, command, request.at("case"), variables_of(request),
+                       deadline);
+  }
+  std::optional<Relay> relay;
+  if (request.value("linked", false)) relay.emplace(stream_, deadline);
+  return runner_.run(command, case_packet(request), deadline, relay ? &*relay : nullptr);
+}
+
+// What the program leaves running stays, so that a later one can use it.
+json Requests::execute(const json& request) {
+  const Words command = request.at("command");
+  if (command.empty()) throw std::invalid_argument("the command is empty");
+  const Seconds deadline = deadline_of(request);
+  if (runner_.is_serving()) runner_.stop();
+  const auto taint_before = kernel_.taint();
+  Attachment attachment(supervisor_, stream_, request);
+  attachment.start(command, {}, variables_of(request));
+  json status;
+  if (attachment.wait(deadline)) {
+    status = exit_code_of(*supervisor_.child_status());
+  } else {
+    supervisor_.kill_all();
+  }
+  return with_health({{"status", status}}, taint_before);
 }
 
 void Requests::reset_lab(const std::string& lab_control, Seconds deadline, CaseResult& result) {

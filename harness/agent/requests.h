@@ -22,6 +22,8 @@ class Requests {
  private:
   nlohmann::json dispatch(const nlohmann::json& request);
   nlohmann::json run(const nlohmann::json& request);
+  CaseResult run_case(const nlohmann::json& request, std::vector<std::string> command);
+  nlohmann::json execute(const nlohmann::json& request);
   nlohmann::json teardown(const nlohmann::json& request);
   void reset_lab(const std::string& lab_control, Seconds deadline, CaseResult& result);
   nlohmann::json with_health(nlohmann::json reply, std::optional<uint64_t> taint_before);

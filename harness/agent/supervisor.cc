@@ -56,10 +56,14 @@ Supervisor::Supervisor(int input_fd, Seconds time_to_die)
 }
 
 void Supervisor::spawn(const std::vector<std::string>& command, const std::vector<int>& fds,
-                       const std::vector<std::string>& variables) {
+                       const std::vector<std::string>& variables, const ChildInput& input) {
   const std::vector<char*> argv = null_terminated(command);
   std::vector<char*> envp = null_terminated(variables);
-  for (char** variable = environ; *variable; ++variable) envp.insert(envp.end() - 1, *variable);
+  for (char** variable = environ; *variable; ++variable) {
+    const std::string_view name(*variable, std::strcspn(*variable, "=") + 1);
+    const auto replaces = [&](const std::string& given) { return given.starts_with(name); };
+    if (std::ranges::none_of(variables, replaces)) envp.insert(envp.end() - 1, *variable);
+  }
 
   // Each descriptor is first copied to a higher number, so that one dup2 cannot overwrite another.
   const int end = static_cast<int>(fds.size()) + 1;
@@ -69,7 +73,13 @@ void Supervisor::spawn(const std::vector<std::string>& command, const std::vecto
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (!input.terminal.empty()) {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input.terminal.c_str(), O_RDWR, 0);
+  } else if (input.fd >= 0) {
+    posix_spawn_file_actions_adddup2(&actions, input.fd, STDIN_FILENO);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  }
   for (int target = 1; target < end; ++target) {
     posix_spawn_file_actions_adddup2(&actions, copies[target - 1].get(), target);
   }
@@ -111,6 +121,10 @@ void Supervisor::fork_child(int output_fd, const std::function<void()>& body) {
 
 void Supervisor::signal_child(int number) const {
   if (child_ != 0) kill(child_, number);
+}
+
+void Supervisor::signal_group(int number) const {
+  if (child_ != 0) kill(-child_, number);
 }
 
 bool Supervisor::wait_until(const std::function<bool()>& done, std::span<const Inlet> inlets,
@@ -201,6 +215,10 @@ std::optional<std::string> fatal_signal(int wait_status) {
   if (!WIFSIGNALED(wait_status)) return std::nullopt;
   const char* name = sigabbrev_np(WTERMSIG(wait_status));
   return "SIG" + (name != nullptr ? name : std::to_string(WTERMSIG(wait_status)));
+}
+
+int exit_code_of(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
 std::string describe_end(int wait_status) {

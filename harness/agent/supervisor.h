@@ -22,6 +22,12 @@ using Seconds = std::chrono::duration<double>;
 // Thrown by a wait when the runner has gone or the agent was told to stop.
 struct Shutdown {};
 
+// Where a child's standard input comes from. With neither member, that is /dev/null.
+struct ChildInput {
+  int fd = -1;
+  std::string terminal;  // The path of one, which also becomes the child's controlling terminal.
+};
+
 // There is one child at a time, though it may have any number of descendants.
 class Supervisor {
  public:
@@ -29,16 +35,17 @@ class Supervisor {
   // `time_to_die` is unkillable.
   Supervisor(int input_fd, Seconds time_to_die);
 
-  // Starts a program in a session of its own, out of reach of the terminal's signals. It reads
-  // /dev/null, and has `fds` as its descriptors 1, 2, 3 and so on. Its environment is the agent's,
-  // and `variables`.
+  // Starts a program in a session of its own, out of reach of the terminal's signals. It has
+  // `fds` as its descriptors 1, 2, 3 and so on. Its environment is the agent's, with `variables`
+  // added or in place.
   void spawn(const std::vector<std::string>& command, const std::vector<int>& fds,
-             const std::vector<std::string>& variables = {});
+             const std::vector<std::string>& variables = {}, const ChildInput& input = {});
 
   // Runs `body` in a forked child whose standard output and error are `output_fd`.
   void fork_child(int output_fd, const std::function<void()>& body);
 
   void signal_child(int number) const;
+  void signal_group(int number) const;
 
   // The child's wait status, once it has ended.
   [[nodiscard]] std::optional<int> child_status() const { return status_; }
@@ -75,6 +82,9 @@ class Supervisor {
 
 // "SIGSEGV", if the process died by a signal.
 std::optional<std::string> fatal_signal(int wait_status);
+
+// 128 + N after signal N, as in a shell.
+int exit_code_of(int wait_status);
 
 // "died by SIGSEGV" or "exited with code 3".
 std::string describe_end(int wait_status);

@@ -18,6 +18,7 @@ BUILD = Path(os.environ.get("VERBS_CONFORM_BUILD", ROOT / "build")).resolve()
 # These need a real build, device or cluster, or stand for the reader's own words.
 ONLY_PARSED = {"explore", "--rdma-core", "--module", "--interpose", "--slurm", "private/", "FILE"}
 ONLY_PARSED.add("apps")  # Its exit code is a verdict on a real device.
+ONLY_PARSED |= {"--module-source", "--gdb", "--wrap"}
 OF_THE_CHECKOUT = ("ci/", "docs/", "packages/", "./bootstrap")
 CASES_IN_A_RUN = 4
 
@@ -81,7 +82,7 @@ def reader(bench, certifier, scripted_lab, hosts, monkeypatch):
 
 def check_without_running(arguments, catalogue):
     command = arguments[0] if arguments[0] in cli.COMMANDS else ""
-    flags = cli.parser_for(command).parse_intermixed_args(arguments[bool(command) :])
+    flags = cli.parse(cli.parser_for(command), arguments[bool(command) :])
     if command in ("", "run") and not flags.slurm:
         options = RunSettings.from_flags(flags).selection
         patterns = [each for each in options.patterns if each != "private/"]
@@ -96,7 +97,7 @@ def test_its_commands_work_in_their_order(page, reader, bench):
         arguments = arguments_in(words)
         if arguments is None:
             continue
-        if ONLY_PARSED.intersection(arguments):
+        if ONLY_PARSED.intersection(arguments) or arguments[:1] == ["lab"]:
             check_without_running(arguments, bench.catalogue)
             continue
         done = reader(arguments)

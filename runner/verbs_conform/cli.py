@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import traceback
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn, Optional
@@ -21,6 +21,7 @@ COMMANDS = {
     "explain": "show a case's requirement, basis and needs",
     "doctor": "show devices, ports and GIDs, and what stands in the way of a run",
     "apps": "say whether UCX, NCCL, SPDK and other applications will work on a device",
+    "lab": "open a shell in a guest of the lab, or run a command there",
     "explore": "run generated sequences of calls, and shrink a failure to a C file",
     "baseline": "create or update a baseline from results",
     "diff": "show regressions, fixes and other changes between two results",
@@ -96,6 +97,16 @@ def parser_for(first_word: str) -> ArgumentParser:
     return parser
 
 
+def parse(parser: ArgumentParser, arguments: list[str]) -> Namespace:
+    if not (parser.get_default("takes_a_command") and "--" in arguments):
+        return parser.parse_intermixed_args(arguments)
+    # argparse would drop a `--` from the command itself.
+    split = arguments.index("--")
+    flags = parser.parse_args(arguments[:split])
+    flags.command += [*(["--"] if flags.command else []), *arguments[split + 1 :]]
+    return flags
+
+
 def _dispatch(arguments: list[str]) -> int:
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:2], "--help"]
@@ -105,7 +116,7 @@ def _dispatch(arguments: list[str]) -> int:
     # At this cutoff, no prefix of a case's id is taken for a command.
     if not named and first.isalpha() and (close := get_close_matches(first, COMMANDS, 1, 0.7)):
         parser.error(f"there is no command {first!r}. Did you mean {close[0]}?")
-    flags = parser.parse_intermixed_args(arguments[1:] if named else arguments)
+    flags = parse(parser, arguments[1:] if named else arguments)
     if not named and (late := next((word for word in flags.patterns if word in COMMANDS), None)):
         parser.error(f"the command must come first: verbs-conform {late} ...")
     return int(flags.command_main(flags))

@@ -131,7 +131,12 @@ int run(int argc, char** argv) {
   if (given.serve_fd) return serve_cases(*given.serve_fd);
   if (!given.record_fd) return run_standalone(argc, argv);
   prepare_crash_report();
-  const int code = run_recorded(instances_by_id().at(given.only_case), *given.record_fd);
+  const Instance instance = instances_by_id().at(given.only_case);
+  // Finding the level loads the providers.
+  if (!instance.has_need(fresh_process)) {
+    RecordWriter(*given.record_fd).started(level_here(*instance.declaration));
+  }
+  const int code = run_recorded(instance, *given.record_fd);
   std::fflush(nullptr);
   _exit(code);  // A thread of the case may still be running.
 }

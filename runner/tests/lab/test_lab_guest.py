@@ -1,4 +1,4 @@
-"""Boots guests, with a shell in place of the agent."""
+"""Boots guests, and looks around in them."""
 
 import dataclasses
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from shell_agent import Shell, guest_shell, make_suite
+from shell_program import write_program
 
 from verbs_conform import lab
 from verbs_conform.lab.kernel.module_file import read_module
@@ -39,8 +40,8 @@ def shell(image, tmp_path_factory):
     suite = make_suite(folder / "a suite,x=$y")
     with lab.Guest(image, suite, folder / "a,b.log", {"VALUE": AWKWARD_VALUE}, cpus=2) as guest:
         with ThreadPoolExecutor(1) as short_lived_thread:
-            stream = short_lived_thread.submit(guest.start).result()
-        yield Shell(stream)
+            started = short_lived_thread.submit(Shell, guest).result()
+        yield started
 
 
 def test_devices_are_active_with_rxe1_first(shell):
@@ -155,21 +156,21 @@ def test_control_refuses_bad_arguments(shell, arguments, complaint):
 
 
 def test_teardown_unloads_the_drivers(guest):
-    shell = Shell(guest.start())
+    shell = Shell(guest)
     shell.run("/lab/control add-spare siw0 && /lab/teardown")
     assert shell.run("ls /sys/class/infiniband") == ""
     assert not {"rdma_rxe", "siw"} & set(shell.run("ls /sys/module").split())
 
 
 def test_a_panic_ends_the_stream_and_the_guest_restarts(guest):
-    shell = Shell(guest.start())
+    shell = Shell(guest)
     offset = guest.console_size()
     with pytest.raises(EOFError):
         shell.run("echo c >/proc/sysrq-trigger")
     assert guest.outside_failure() is None
     assert "Kernel panic" in guest.console_since(offset)
 
-    assert "rxe0" in Shell(guest.start()).run("rdma link")
+    assert "rxe0" in Shell(guest).run("rdma link")
     assert guest.alive()
     assert "Kernel panic" in guest.console_since(0)
     guest.stop()
@@ -182,7 +183,7 @@ def test_a_panic_ends_the_stream_and_the_guest_restarts(guest):
     ("number", "cause"), [(signal.SIGKILL, "signal 9"), (signal.SIGTERM, "from outside")]
 )
 def test_a_qemu_killed_from_outside_is_told_from_a_guest_that_died(guest, number, cause):
-    stream = Shell(guest.start()).stream
+    stream = Shell(guest).agent.stream
     assert guest.outside_failure() is None
     guest._qemu._process.send_signal(number)
     assert stream.recv(1) == b""
@@ -191,8 +192,8 @@ def test_a_qemu_killed_from_outside_is_told_from_a_guest_that_died(guest, number
 
 
 def test_an_agent_that_fails_is_quoted(image, tmp_path):
-    suite = make_suite(tmp_path / "suite", "echo no such library >&2\nexit 127")
-    with lab.Guest(image, suite, tmp_path / "console.log") as guest:
+    write_program(tmp_path / "suite/agent", "echo no such library >&2\nexit 127")
+    with lab.Guest(image, tmp_path / "suite", tmp_path / "console.log") as guest:
         with pytest.raises(lab.LabError, match="no such library"):
             guest.start()
         assert not guest.alive()
@@ -201,10 +202,10 @@ def test_an_agent_that_fails_is_quoted(image, tmp_path):
 def test_a_suite_under_a_folder_of_the_guests_own_runs(image, tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         suite = make_suite(Path(folder) / "suite")
-        if not os.access(suite / "agent", os.X_OK):
+        if os.statvfs(folder).f_flag & os.ST_NOEXEC:
             pytest.skip("/dev/shm is mounted noexec")
         with lab.Guest(image, suite, tmp_path / "console.log") as guest:
-            assert Shell(guest.start()).run("echo here") == "here"
+            assert Shell(guest).run("echo here") == "here"
 
 
 def test_a_damaged_snapshot_is_replaced_and_then_used(image, tmp_path, monkeypatch):
@@ -217,10 +218,10 @@ def test_a_damaged_snapshot_is_replaced_and_then_used(image, tmp_path, monkeypat
         with state.open("r+b") as file:  # In the guest's memory, where QEMU does not notice.
             file.seek(state.stat().st_size // 2)
             file.write(b"damaged")
-        Shell(guest.start()).run("touch /lab/tmp/trace")
+        Shell(guest).run("touch /lab/tmp/trace")
         assert "taints kernel" in guest.console_since(first_boot)
         offset = guest.console_size()
-        assert Shell(guest.start()).run("ls /lab/tmp") == ""
+        assert Shell(guest).run("ls /lab/tmp") == ""
         assert "taints kernel" in guest.console_since(0)
         assert "taints kernel" not in guest.console_since(offset)
 
@@ -233,7 +234,7 @@ def test_emulation_takes_over_when_kvm_fails(guest, monkeypatch):
         "machine_command",
         lambda *arguments: ["false"] if "kvm" in arguments else real(*arguments),
     )
-    assert Shell(guest.start()).run("echo here") == "here"
+    assert Shell(guest).run("echo here") == "here"
 
 
 RUNNER = """
@@ -248,7 +249,7 @@ sys.stdin.read()
 
 
 def test_qemu_is_out_of_ctrl_cs_reach_and_dies_with_the_runner(image, tmp_path):
-    make_suite(tmp_path / "suite", 'echo hello >"$4"\nexec sleep 600')
+    make_suite(tmp_path / "suite")
     with subprocess.Popen(
         [sys.executable, "-c", RUNNER, tmp_path],
         stdin=subprocess.PIPE,

@@ -15,6 +15,7 @@ Reply = dict[str, Any]
 PROTOCOL = 1
 # How long past a request's own deadline the agent may take to kill, collect and reply.
 GRACE_SECONDS = 20.0
+NO_DEADLINE = 1e8  # Seconds. The agent takes no more.
 _SURVEY_SECONDS = 60.0
 _LONGEST_REPLY = 64 << 20
 
@@ -53,16 +54,16 @@ class Agent:
 
     def survey(self, probed: Sequence[str] = ()) -> Reply:
         """`probed` names the devices whose capabilities are wanted."""
-        return self._ask(self._request({"op": "survey", "probe": probed}, self._start_up_seconds()))
+        return self.ask(self._request({"op": "survey", "probe": probed}, self._start_up_seconds()))
 
     def health(self) -> Reply:
-        return self._ask(self._request({"op": "health"}, self._start_up_seconds()))
+        return self.ask(self._request({"op": "health"}, self._start_up_seconds()))
 
     def run(self, entry: Entry, args: list[str], variables: Mapping[str, str]) -> Reply:
-        return self._ask(self.request_to_run(entry, args, variables))
+        return self.ask(self.request_to_run(entry, args, variables))
 
     def teardown(self, deadline: float) -> Reply:
-        return self._ask(self._with_deadline(deadline, op="teardown"))
+        return self.ask(self._with_deadline(deadline, op="teardown"))
 
     def request_to_run(
         self, entry: Entry, args: list[str], variables: Mapping[str, str], **more: object
@@ -71,6 +72,23 @@ class Agent:
         if "folder" in entry:
             request["folder"] = entry["folder"]
         return self._with_deadline(entry["deadline"], op="run", args=args, **request, **more)
+
+    def request_to_execute(
+        self, command: Sequence[str], variables: Mapping[str, str], seconds: float, **more: object
+    ) -> Request:
+        request = {"command": list(command), "variables": dict(variables)}
+        return self._with_deadline(seconds, op="execute", **request, **more)
+
+    def send(self, line: bytes, seconds: float = _SURVEY_SECONDS) -> None:
+        try:
+            self.stream.settimeout(seconds)
+            self.stream.sendall(line)
+        except OSError as error:
+            raise AgentLost(f"the agent's stream ended ({error})") from None
+
+    def ask(self, request: Request) -> Reply:
+        self.send(request.line, request.seconds)
+        return self.reply_in(self._await_line(request.seconds))
 
     def reply_in(self, line: bytes) -> Reply:
         """Parses a line, which must be the reply to the last request."""
@@ -119,14 +137,6 @@ class Agent:
     def _request(self, members: dict[str, object], seconds: float) -> Request:
         self._last_id += 1
         return Request(json.dumps({"id": self._last_id, **members}).encode() + b"\n", seconds)
-
-    def _ask(self, request: Request) -> Reply:
-        try:
-            self.stream.settimeout(request.seconds)
-            self.stream.sendall(request.line)
-        except OSError as error:
-            raise AgentLost(f"the agent's stream ended ({error})") from None
-        return self.reply_in(self._await_line(request.seconds))
 
     def _await_line(self, seconds: float) -> bytes:
         deadline = time.monotonic() + seconds

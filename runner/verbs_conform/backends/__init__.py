@@ -35,6 +35,7 @@ def backends_for(
     if not placement.lab:
         return [LocalBackend(suite.folder, variables)], peer
     if placement.peer_has_its_own_host:
-        stock = replace(placement, kernel=placement.peer_kernel or placement.kernel, modules=[])
+        kernel = placement.peer_kernel or placement.kernel
+        stock = replace(placement, kernel=kernel, modules=[], module_sources=[])
         peer = LabBackend(suite, {}, stock, say)
     return [LabBackend(suite, variables, placement, say)], peer

@@ -52,6 +52,10 @@ class Backend(ABC):
         """The default for --jobs."""
         return 1
 
+    def entering(self, folder: Optional[Path]) -> list[str]:
+        """What to put before a command, so that it runs in this folder of the machine."""
+        return ["env", *([f"--chdir={folder}"] if folder else []), "--"]
+
     def is_model(self, device: str) -> bool:
         return False
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
 from .. import lab
 from ..catalogue.suite import Suite
@@ -58,8 +58,9 @@ class LabBackend(Backend):
                 "--peer lab cannot join the models of two guests. Name the card's other port, "
                 "as in --peer NAME:2"
             )
-        kernel, modules = self._placement.kernel or lab.DEFAULT_KERNEL, self._placement.modules
-        self._image = lab.prepare(kernel, self._say, modules, _names(self._placement))
+        given = self._placement
+        kernel, names = given.kernel or lab.DEFAULT_KERNEL, _names(given)
+        self._image = lab.prepare(kernel, self._say, given.modules, names, given.module_sources)
         self.default_ports = [PortName(name) for name in self._image.devices]
         if self._guests_per_worker > 1 and (lacking := self._image.lacks_for_a_cable):
             raise UsageError(f"--peer lab needs a kernel with {' and '.join(lacking)}")
@@ -71,6 +72,9 @@ class LabBackend(Backend):
 
     def cable(self) -> contextlib.AbstractContextManager[Sequence[Any]]:
         return lab.cable()
+
+    def entering(self, folder: Optional[Path]) -> list[str]:
+        return ["/lab/enter", str(folder.resolve()) if folder else ""]
 
     def is_model(self, device: str) -> bool:
         return any(each.cards for each in ALL_DEVICES if device in each.names)

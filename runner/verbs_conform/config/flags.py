@@ -65,6 +65,14 @@ def add_lab_flags(add: AddFlag) -> None:
         type=Path,
         help="load this module in place of the lab kernel's own; repeat for several",
     )
+    _repeatable(
+        add,
+        "--module-source",
+        "module_sources",
+        "DIR",
+        type=Path,
+        help="build the driver in this folder for the lab's kernel, and load it as --module does",
+    )
     add(
         "--lab-cpus",
         type=int,

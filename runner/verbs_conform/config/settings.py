@@ -65,6 +65,7 @@ class Placement:
     lab: bool = False
     kernel: Optional[str] = None
     modules: list[Path] = field(default_factory=list)
+    module_sources: list[Path] = field(default_factory=list)
     lab_cpus: Optional[int] = None
     rdma_core: Optional[Path] = None
     interpose: Optional[str] = None
@@ -111,6 +112,8 @@ class Placement:
             raise UsageError("--kernel chooses the lab's kernel, so it needs --lab")
         if self.modules and not self.lab:
             raise UsageError("--module needs --lab. On this host, load the module with insmod")
+        if self.module_sources and not self.lab:
+            raise UsageError("--module-source builds for the lab's kernel, so it needs --lab")
         if self.lab_cpus and not self.lab:
             raise UsageError("--lab-cpus needs --lab")
         if self.lab:  # The second port serves as the far end, and is tested only when named.

@@ -24,6 +24,7 @@ from .jobs import Job
 from .judge import TEARDOWN, Result, bare_result, judge_loss, judge_reply, judge_teardown
 from .judge_pair import Answer, judge_pair, judge_two_ports
 from .kernel_log import new_taints
+from .shell import Shell
 
 # The near end judges the case, so it must be the first to give up.
 _EXTRA_SECONDS_FOR_THE_FAR_END = 3.0
@@ -89,6 +90,10 @@ class Worker:
         """Surveys the tested host, and the peer's own host if it has one."""
         self.start()
         return self._tested.survey(probed), self._peer.survey() if self._peer else None
+
+    def shell(self, folder: Optional[Path] = None) -> Shell:
+        """Runs other programs than cases at the tested end, in `folder` if one is given."""
+        return Shell(self._tested, self.start, folder)
 
     def is_ready_for(self, job: Job) -> bool:
         return all(each.is_up for each in self._connections) and self._has_cpus_for(job)

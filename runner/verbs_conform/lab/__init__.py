@@ -3,7 +3,7 @@
 from .capacity import guests_that_fit
 from .devices import DEFAULT_DEVICES, devices_named
 from .errors import LabError, UnusableBuild
-from .image import Image, headers_of, prepare
+from .image import Image, headers_of, modules_from, prepare
 from .kernel.builder import ModuleSource, build_modules
 from .kernel.debian import DEFAULT_KERNEL
 from .vm.cable import cable
@@ -22,5 +22,6 @@ __all__ = [
     "devices_named",
     "guests_that_fit",
     "headers_of",
+    "modules_from",
     "prepare",
 ]

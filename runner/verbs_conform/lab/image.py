@@ -6,6 +6,7 @@ import platform
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Optional
 
@@ -13,11 +14,11 @@ from .cache import cache_folder, cached
 from .devices import ALL_DEVICES, LabDevice, devices_named
 from .errors import LabError, UnusableBuild
 from .initramfs import build_initramfs, initramfs_key, module_groups
-from .kernel.builder import Headers
+from .kernel.builder import Headers, ModuleSource, build_modules
 from .kernel.config import check_config
 from .kernel.debian import SOURCES, KernelSource, fetch_kernel, source_of
 from .kernel.files import installed_kernel
-from .kernel.module_file import read_module
+from .kernel.module_file import ModuleFile, in_load_order, read_module
 from .kernel.own import own_kernel
 from .kernel.tree import KernelTree, find_kernel
 
@@ -38,6 +39,9 @@ class Image:
     qemu: Optional[Path] = None
     """The folder of a fetched QEMU, if a device needs one."""
 
+    symbols: Mapping[str, Path] = field(default_factory=dict)
+    """For "vmlinux" and for each module, a file that may hold its debug information."""
+
     @property
     def devices(self) -> tuple[str, ...]:
         return tuple(device.names[0] for device in self.holds)
@@ -48,11 +52,12 @@ def prepare(
     progress: Callable[[str], None],
     modules: Sequence[Path] = (),
     devices: Collection[str] = (),
+    sources: Sequence[Path] = (),
 ) -> Image:
     """Return the image for a Debian kernel or a folder, with `modules` in place of its own.
 
-    `devices` names what the guest holds, in place of the default devices. Only the first call for
-    a Debian kernel needs the network.
+    `devices` names what the guest holds, in place of the default devices. `sources` are folders
+    to build more modules from. Only the first call for a Debian kernel needs the network.
     """
     if not source_of(kernel) and not os.path.isdir(kernel):
         raise UnusableBuild(
@@ -62,7 +67,10 @@ def prepare(
     if platform.machine() != "x86_64":
         raise LabError("The lab needs an x86-64 host, since its guest runs the host's programs.")
     try:
-        return _prepare(kernel, modules, devices_named(devices), progress)
+        wanted = devices_named(devices)
+        given = [read_module(file) for file in modules]
+        built = [[*map(read_module, modules_from(each, kernel, progress))] for each in sources]
+        return _prepare(kernel, given, built, wanted, progress)
     except OSError as failure:
         raise LabError(
             f"Cannot prepare the lab in {cache_folder()}: {failure}. Delete that folder, or set "
@@ -71,11 +79,14 @@ def prepare(
 
 
 def _prepare(
-    kernel: str, modules: Sequence[Path], wanted: list[LabDevice], progress: Callable[[str], None]
+    kernel: str,
+    given: list[ModuleFile],
+    built: list[list[ModuleFile]],
+    wanted: list[LabDevice],
+    progress: Callable[[str], None],
 ) -> Image:
-    replacements = [read_module(file) for file in modules]
-    replaced = {module.name: module.build_id for module in replacements}
-    wanted = [d for d in ALL_DEVICES if d in wanted or (d.by_default and d.driver in replaced)]
+    offered = {module.name: module.path for module in chain(given, *built)}
+    wanted = [d for d in ALL_DEVICES if d in wanted or (d.by_default and d.driver in offered)]
     if source := source_of(kernel):
         tree = _debian_kernel(kernel, source, progress)
         remedy = f"its driver could not be built. To try again, delete {tree.image.parent}"
@@ -84,7 +95,7 @@ def _prepare(
         remedy = "this kernel lacks its driver"
     lacking = () if source else check_config(tree, progress)
 
-    available = {*tree.modules, *tree.built_in, *replaced}
+    available = {*tree.modules, *tree.built_in, *offered}
     held = [device for device in wanted if available >= {device.driver, *device.needed_modules}]
     if not held:
         names = " or ".join(device.names[0] for device in wanted)
@@ -97,6 +108,10 @@ def _prepare(
         if device not in held:
             progress(f"Leaving {device.names[0]} out, as {remedy}")
 
+    files, boot = tree.modules | offered, module_groups(held)["boot"]
+    replacements = [*given, *chain(*(_in_use(each, boot, files, progress) for each in built))]
+    replaced = {module.name: module.build_id for module in replacements}
+    symbols = tree.symbols | {module.name: module.path for module in replacements}
     if replacements or not source:
         tree = installed_kernel(own_kernel(tree, replacements, module_groups(held), progress))
     programs = {each.folder: each.programs.fetch(progress) for each in held if each.programs}
@@ -106,7 +121,33 @@ def _prepare(
         partial(build_initramfs, tree.modules, held, programs),
         progress,
     )
-    return Image(tree.release, tree.image, folder / "initramfs", held, replaced, lacking, qemu)
+    initramfs = folder / "initramfs"
+    return Image(tree.release, tree.image, initramfs, held, replaced, lacking, qemu, symbols)
+
+
+def _in_use(
+    built: list[ModuleFile],
+    boot: Sequence[str],
+    files: Mapping[str, Path],
+    progress: Callable[[str], None],
+) -> list[ModuleFile]:
+    """A folder such as drivers/infiniband/core also builds modules that the guest does not need."""
+    loaded = in_load_order(boot, files) if len(built) > 1 else {}
+    used = [module for module in built if module.name in loaded] or built
+    if unused := [module.name for module in built if module not in used]:
+        progress(f"Leaving out {', '.join(unused)}, which this guest does not load")
+    return used
+
+
+def modules_from(
+    folder: Path, kernel: str, progress: Callable[[str], None], flags: Sequence[str] = ()
+) -> list[Path]:
+    """Builds the modules of a user's folder. `flags` are for the compiler."""
+    settings = [
+        each for device in ALL_DEVICES if device.build_from for each in device.kernel_options
+    ]
+    source = ModuleSource(folder, settings, flags)
+    return sorted(build_modules(source, headers_of(kernel, progress), progress).glob("*.ko"))
 
 
 def headers_of(kernel: str, progress: Callable[[str], None]) -> Headers:

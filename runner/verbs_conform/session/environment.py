@@ -88,6 +88,7 @@ def _placement_flags(port: PortUnderTest, placement: Placement) -> list[str]:
         ("--host", port.remote),
         ("--kernel", placement.kernel),
         *(("--module", file) for file in placement.modules),
+        *(("--module-source", folder) for folder in placement.module_sources),
         ("--lab-cpus", placement.lab_cpus),
         ("--rdma-core", placement.rdma_core),
         ("--interpose", placement.interpose),

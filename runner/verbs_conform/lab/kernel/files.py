@@ -32,7 +32,9 @@ def keep_debug_information(module: Path, folder: Path) -> None:
 
 def installed_kernel(folder: Path) -> KernelTree:
     modules = {file.stem: file for file in sorted(folder.glob("modules/*.ko"))}
-    return KernelTree((folder / "release").read_text(), folder / "kernel", None, modules)
+    symbols = {file.stem: file for file in folder.glob("debug/*")}
+    release = (folder / "release").read_text()
+    return KernelTree(release, folder / "kernel", None, modules, symbols=symbols)
 
 
 def bootable_kernel(bzimage: bytes) -> bytes:

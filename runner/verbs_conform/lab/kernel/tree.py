@@ -1,13 +1,15 @@
 """Finds a kernel's parts in a build tree, or in unpacked packages."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional
 
+from ...support.build_ids import KERNEL
 from ..errors import UnusableBuild
 
 _PACKAGED_IMAGES = ("boot/vmlinuz*", "lib/modules/*/vmlinuz*", "usr/lib/modules/*/vmlinuz*")
+_MODULE_FOLDERS = ("lib/modules", "usr/lib/modules", "usr/lib/debug/lib/modules")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class KernelTree:
     config: Optional[Path]
     modules: dict[str, Path]
     built_in: frozenset[str] = frozenset()
+    symbols: dict[str, Path] = field(default_factory=dict)
+    """For "vmlinux" and for each module, a file that may hold its debug information."""
 
 
 def find_kernel(folder: Path) -> KernelTree:
@@ -33,7 +37,9 @@ def _in_build_tree(folder: Path) -> KernelTree:
     # A search would also find the modules that an earlier configuration left behind.
     listed = [(folder / name).with_suffix(".ko") for name in _lines(folder / "modules.order")]
     modules = {module_name(file): file for file in listed}
-    return KernelTree(_release(image), image, folder / ".config", modules, _built_in(folder))
+    symbols = {KERNEL: folder / "vmlinux", **modules}
+    config = folder / ".config"
+    return KernelTree(_release(image), image, config, modules, _built_in(folder), symbols)
 
 
 def _in_packages(folder: Path) -> KernelTree:
@@ -54,7 +60,18 @@ def _in_packages(folder: Path) -> KernelTree:
     # As for depmod, a module under updates/ overrides the one under kernel/.
     modules = {module_name(file): file for file in sorted(home.rglob("*.ko*"))}
     config = next((file for file in configs if file.is_file()), None)
-    return KernelTree(release, image, config, modules, _built_in(home))
+    symbols = installed_symbols(folder, release)
+    return KernelTree(release, image, config, modules, _built_in(home), symbols)
+
+
+def installed_symbols(root: Path, release: str) -> dict[str, Path]:
+    """The files of a kernel under `root`, with those of its debug package in their place."""
+    homes = [root / each / release for each in _MODULE_FOLDERS]
+    files = {module_name(file): file for home in homes for file in sorted(home.rglob("*.ko*"))}
+    kernels = [home / name for home in homes for name in ("build/vmlinux", "vmlinux")]
+    for file in filter(Path.is_file, kernels):
+        files[KERNEL] = file
+    return files
 
 
 def _release(bzimage: Path) -> str:

@@ -67,6 +67,13 @@ def _program(image: Image) -> list[str]:
     ]
 
 
+def _share_of_the_host(tag: str) -> list[str]:
+    return [
+        *("-fsdev", f"local,id={tag},path=/,security_model=none,readonly=on,multidevs=remap"),
+        *("-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"),
+    ]
+
+
 def machine_command(image: Image, accelerator: str, end: int | None = None) -> list[str]:
     """The console is standard output. `end` is the guest's end of a cable, if it has one."""
     parameters = [each for device in image.holds for each in device.module_parameters]
@@ -86,8 +93,8 @@ def machine_command(image: Image, accelerator: str, end: int | None = None) -> l
         *chain(*(("-device", bridge) for bridge in bridges)),
         *chain(*dict.fromkeys(device.qemu_arguments for device in image.holds)),
         *("-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),
-        *("-fsdev", "local,id=host,path=/,security_model=none,readonly=on,multidevs=remap"),
-        *("-device", "virtio-9p-pci,fsdev=host,mount_tag=host"),
+        *_share_of_the_host("host"),
+        *_share_of_the_host("uncached"),  # A share can be mounted in only one way at a time.
         *("-device", "virtio-serial-pci,max_ports=3"),
         *("-device", "virtserialport,chardev=agent,name=agent"),
         *("-device", "virtserialport,chardev=setup,name=setup"),

@@ -1,5 +1,7 @@
 """`--repeat` and `--seed`."""
 
+import json
+
 from bench import entry, failure
 
 
@@ -39,6 +41,16 @@ def test_a_seed_reproduces_the_order_even_of_a_part(bench):
     assert shuffled not in (listed, order(bench, "--seed", "8"))
     part = order(bench, "--seed", "7", "--exclude", "*case1")
     assert part == [name for name in shuffled if not name.endswith("case1")]
+
+
+def test_several_workers_start_the_longest_scenarios_first(bench):
+    bench.catalogue = [entry(f"verbs/short{n}/case") for n in range(4)]
+    bench.catalogue += [entry("verbs/many/one"), entry("verbs/many/two")]
+    bench.catalogue.append(entry("verbs/slow/case", deadline=300.0))
+    assert bench.run("--jobs", "2").code == 0
+    records = map(json.loads, (bench.out / "journal.jsonl").read_text().splitlines())
+    started = [each["id"] for each in records if each["record"] == "start"]
+    assert started[0] in ("verbs/slow/case", "verbs/many/one")
 
 
 def test_an_outcome_that_varied_enters_a_baseline_as_a_flake(bench):

@@ -16,6 +16,8 @@ from .base import Backend, Machine
 
 # Booting another guest pays only when there is this much work for it.
 _CASES_PER_GUEST = 50
+# While one guest waits, another can use its CPU. That gains less, so it takes more work to pay.
+_CASES_PER_SHARING_GUEST = 800
 # Variables with these prefixes configure rdma-core, so the guest gets them from the user.
 _STEERING_PREFIXES = (
     *("RDMAV_", "RDMA_", "RDMACM_", "IBV_", "VERBS_LOG_", "LD_LIBRARY_PATH"),
@@ -80,5 +82,8 @@ class LabBackend(Backend):
         return any(each.cards for each in ALL_DEVICES if device in each.names)
 
     def worker_count(self, cases: int) -> int:
-        room = lab.guests_that_fit() // self._guests_per_worker
-        return max(1, min(room, cases // _CASES_PER_GUEST))
+        def workers(on_each_cpu: int, cases_for_each: int) -> int:
+            room = lab.guests_that_fit(on_each_cpu=on_each_cpu) // self._guests_per_worker
+            return min(room, cases // cases_for_each)
+
+        return max(1, workers(1, _CASES_PER_GUEST), workers(2, _CASES_PER_SHARING_GUEST))

@@ -1,6 +1,7 @@
 """A job is one case on one port. Jobs go to workers in batches."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Callable, NamedTuple, Optional
@@ -8,9 +9,12 @@ from typing import Callable, NamedTuple, Optional
 from verbs_conform_reports.model import RESPONDER
 
 from ..catalogue.suite import Entry, is_parallel
+from ..findings import shipped
 from ..inventory.ports import PortUnderTest
 
 CATALOGUE_ORDER_SEED = 1
+# A known bug often makes a case wait until it gives up, which takes as long as many other cases.
+_CASES_IN_A_WAIT = 25
 
 
 class Job(NamedTuple):
@@ -54,15 +58,26 @@ def in_order(jobs: list[Job], seed: int) -> list[Job]:
     return jobs if seed == CATALOGUE_ORDER_SEED else sorted(jobs, key=place)
 
 
+def longest_first(jobs: list[Job]) -> list[Job]:
+    """Orders the binaries by a guess at their time, so that no worker is left to finish alone."""
+    lengths: Counter[str] = Counter()
+    for entry in {job.entry["id"]: job.entry for job in jobs}.values():
+        may_wait = bool(shipped().of_case(entry["id"]))
+        lengths[entry["binary"]] += int(entry["deadline"]) * (_CASES_IN_A_WAIT if may_wait else 1)
+    return sorted(jobs, key=lambda job: -lengths[job.entry["binary"]])
+
+
 def in_batches(
     jobs: Iterable[Job], runs_alone: Callable[[Job], bool] = lambda job: False
 ) -> list[list[Job]]:
     """A batch is the cases of one binary on one port, since an agent keeps one binary loaded.
 
-    Special cases go last, so that workers fall idle, or change their guest, only once.
+    Special cases go last, so that workers fall idle, or change their guest, only once. A port's
+    parallel cases are one batch, so that their threads do not compete for CPUs with each other's.
     """
     batches: dict[tuple[bool, bool, int, str], list[Job]] = {}
     for job in jobs:
-        key = (runs_alone(job), job.is_parallel, job.run, job.entry["binary"])
+        binary = "" if job.is_parallel else job.entry["binary"]
+        key = (runs_alone(job), job.is_parallel, job.run, binary)
         batches.setdefault(key, []).append(job)
     return [batches[key] for key in sorted(batches, key=lambda key: key[:3])]

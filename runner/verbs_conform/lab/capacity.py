@@ -13,8 +13,8 @@ _BYTES_PER_GUEST = 1280 << 20
 _BYTES_FOR_THE_RUNNER = 256 << 20
 
 
-def guests_that_fit(proc: Path = _PROC) -> int:
-    """Each guest needs a CPU and its memory. The answer is at least 1."""
+def guests_that_fit(proc: Path = _PROC, on_each_cpu: int = 1) -> int:
+    """Each guest needs its share of a CPU, and its memory. The answer is at least 1."""
     cpus = [float(len(os.sched_getaffinity(0)))]
     free = re.findall(r"^MemAvailable: +(\d+) kB", (proc / "meminfo").read_text(), re.MULTILINE)
     memory = [int(kibibytes) << 10 for kibibytes in free]
@@ -25,7 +25,7 @@ def guests_that_fit(proc: Path = _PROC) -> int:
         for file in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             memory += _numbers(group, file)
     by_memory = [(each - _BYTES_FOR_THE_RUNNER) // _BYTES_PER_GUEST for each in memory]
-    return max(1, min([math.floor(min(cpus)), *by_memory]))
+    return max(1, min([math.floor(min(cpus) * on_each_cpu), *by_memory]))
 
 
 def _numbers(group: Path, *files: str) -> list[int]:

@@ -15,7 +15,7 @@ from verbs_conform_reports.model import RESPONDER, Case, Outcome, Results, Run, 
 
 from ..catalogue.suite import Entry, Suite
 from ..config.settings import Output, RunSettings
-from ..execution.jobs import Job, in_order
+from ..execution.jobs import CATALOGUE_ORDER_SEED, Job, in_order, longest_first
 from ..execution.judge import Result, bare_result
 from ..execution.pool import Workers, open_workers
 from ..execution.scheduler import Scheduler
@@ -152,7 +152,10 @@ class Session:
         self, runs: list[Run], jobs: list[Job], journal: Journal, listener: "_Listener"
     ) -> Results:
         settings, scheduler = self._settings, Scheduler(self.workers, listener)
-        jobs = jobs_left(journal, in_order(jobs, settings.cases.seed) * settings.selection.repeat)
+        seed, side_by_side = settings.cases.seed, any(p[1:] for p in self.workers.pools.values())
+        free_order = side_by_side and seed == CATALOGUE_ORDER_SEED
+        jobs = longest_first(jobs) if free_order else in_order(jobs, seed)
+        jobs = jobs_left(journal, jobs * settings.selection.repeat)
         try:
             with self._display.running(len(jobs)):
                 scheduler.run(jobs)

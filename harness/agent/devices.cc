@@ -28,8 +28,6 @@ std::string state_name(ibv_port_state state) {
   return fmt::format("IBV_PORT_{}", index < kNames.size() ? kNames.at(index) : "UNKNOWN");
 }
 
-int mtu_bytes(ibv_mtu mtu) { return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128 << mtu : 0; }
-
 std::string guid_text(uint64_t guid) {
   return fmt::format("{:04x}:{:04x}:{:04x}:{:04x}", guid >> 48, (guid >> 32) & 0xffff,
                      (guid >> 16) & 0xffff, guid & 0xffff);

@@ -7,17 +7,12 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <memory>
 
+#include "owned.h"
 #include "port/ip_address.h"
 
 namespace conform::agent {
 namespace {
-
-template <class T, class Result>
-std::unique_ptr<T, Result (*)(T*)> owned(T* object, Result (*destroy)(T*)) {
-  return {object, destroy};
-}
 
 // The errno with which the kernel finds no way to the GID, or 0. Any other refusal is the
 // provider's, and is left for the cases to judge.

@@ -13,6 +13,10 @@
 
 namespace conform::agent {
 
+inline int mtu_bytes(ibv_mtu mtu) {
+  return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128 << mtu : 0;
+}
+
 struct GidChoice {
   std::optional<GidEntry> chosen;  // None if the table is empty, or no entry can be reached.
   std::map<int, std::string>

@@ -131,7 +131,8 @@ json Requests::dispatch(const json& request) {
   if (op == "health") return with_health(json::object(), kernel_.taint());
   if (op != "survey") throw std::invalid_argument("unknown op: " + op);
   runner_.stop();
-  return survey(supervisor_, kernel_, deadline_of(request));
+  return survey(supervisor_, kernel_, request.value("probe", std::set<std::string>()),
+                deadline_of(request));
 }
 
 json Requests::run(const json& request) {

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "capabilities.h"
 #include "capped_text.h"
 #include "devices.h"
 #include "host.h"
@@ -20,14 +21,14 @@ struct Attempt {
   std::string failure;  // Empty if the child finished.
 };
 
-Attempt describe_in_child(Supervisor& supervisor, const std::set<std::string>& skipped,
-                          Seconds deadline) {
+using Report = std::function<void(const json&)>;
+
+Attempt report_from_child(Supervisor& supervisor, Seconds deadline,
+                          const std::function<void(const Report&)>& body) {
   Pipe reports = make_pipe();
   Pipe output = make_pipe();
   supervisor.fork_child(output.theirs.get(), [&] {
-    unsetenv("VERBS_CONFORM_INTERPOSE");  // Or the interposer is taken for the provider.
-    describe_devices(
-        skipped, [&](const json& device) { write_all(reports.theirs.get(), json_line(device)); });
+    body([&](const json& report) { write_all(reports.theirs.get(), json_line(report)); });
   });
 
   Attempt attempt;
@@ -56,7 +57,10 @@ json survey_devices(Supervisor& supervisor, Seconds deadline) {
   std::map<std::string, json> devices;
   std::set<std::string> seen;
   for (bool finished = false; !finished;) {
-    Attempt attempt = describe_in_child(supervisor, seen, deadline);
+    Attempt attempt = report_from_child(supervisor, deadline, [&](const Report& report) {
+      unsetenv("VERBS_CONFORM_INTERPOSE");  // Or the interposer is taken for the provider.
+      describe_devices(seen, report);
+    });
     finished = attempt.failure.empty();
     if (!finished && attempt.reports.empty()) {
       throw std::runtime_error("the process that lists the devices " + attempt.failure);
@@ -80,10 +84,31 @@ json survey_devices(Supervisor& supervisor, Seconds deadline) {
   return list;
 }
 
+// A provider that dies in a probe is left for the cases to judge, so the device stays usable.
+void add_capabilities(json& devices, const std::set<std::string>& probed, Supervisor& supervisor,
+                      Seconds deadline) {
+  const auto began = Clock::now();
+  for (json& device : devices) {
+    const std::string name = device.at("name");
+    if (!probed.contains(name) && !probed.contains("*")) continue;
+    for (json& port : device.at("ports")) {
+      const Seconds left = deadline - (Clock::now() - began);
+      if (left <= Seconds(0) || supervisor.unkillable()) return;
+      const Attempt attempt = report_from_child(supervisor, left, [&](const Report& report) {
+        probe_capabilities(name, port.at("port"), report);
+      });
+      port["advertised"] = json::object();
+      for (const json& report : attempt.reports) port["advertised"].update(report);
+    }
+  }
+}
+
 }  // namespace
 
-json survey(Supervisor& supervisor, const Kernel& kernel, Seconds deadline) {
-  const json devices = survey_devices(supervisor, deadline);
+json survey(Supervisor& supervisor, const Kernel& kernel, const std::set<std::string>& probed,
+            Seconds deadline) {
+  json devices = survey_devices(supervisor, deadline);
+  add_capabilities(devices, probed, supervisor, deadline / 2);
   const Host host = describe_host();
   return {{"host",
            {{"name", host.name},

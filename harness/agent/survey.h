@@ -2,6 +2,8 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <set>
+#include <string>
 
 #include "kernel.h"
 #include "supervisor.h"
@@ -9,6 +11,8 @@
 namespace conform::agent {
 
 // A device whose provider crashes or hangs gets an obstacle, and the others are still described.
-nlohmann::json survey(Supervisor& supervisor, const Kernel& kernel, Seconds deadline);
+// `probed` names the devices whose capabilities are wanted; "*" stands for all.
+nlohmann::json survey(Supervisor& supervisor, const Kernel& kernel,
+                      const std::set<std::string>& probed, Seconds deadline);
 
 }  // namespace conform::agent

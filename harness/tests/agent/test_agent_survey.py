@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from verbs_conform_reports.capabilities import ROWS
+
 
 @pytest.fixture
 def survey(start_agent):
@@ -66,6 +68,25 @@ def test_other_kinds_of_port_are_described(survey):
     assert down["state"] == "IBV_PORT_DOWN"
     assert (ib["transport"], ib["lid"], ib["addresses"]) == ("infiniband", 5, [])
     assert (iwarp["transport"], iwarp["addresses"][0]) == ("iwarp", "127.0.0.1")
+
+
+def test_only_the_named_devices_are_probed(survey):
+    named, other = (each["ports"][0] for each in survey("fake0,fake1", probe=["fake0"]).values())
+    assert "advertised" not in other
+    expected = {"max_pd": 16, "active_mtu": 1024, "atomics": False, "max_inline_data": 220}
+    expected |= {"rc": True, "uc": False, "raw_packet": None, "wr_api": False, "resize_cq": False}
+    assert expected.items() <= named["advertised"].items()
+
+
+def test_the_agent_probes_every_row_of_the_capability_sheet(survey):
+    assert set(survey("fake0", probe=["*"])["fake0"]["ports"][0]["advertised"]) == set(ROWS)
+
+
+def test_a_provider_that_dies_in_a_probe_stays_usable(survey):
+    brittle, sound = survey("brittle0,fake0", probe=["*"]).values()
+    assert (brittle["obstacle"], brittle["ports"][0]["advertised"]["ud"]) == (None, True)
+    assert "uc" not in brittle["ports"][0]["advertised"]
+    assert sound["ports"][0]["advertised"]["uc"] is False
 
 
 def test_an_old_kernels_gid_table_is_read_entry_by_entry(survey):

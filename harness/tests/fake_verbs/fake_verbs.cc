@@ -8,6 +8,7 @@
 //   noisy              listing the devices prints a warning
 //   unrouted           no RoCE v2 GID can be reached           isolated   no GID can
 //   iblimited          InfiniBand, and only a limited member of its partition
+//   brittle            creating a UC QP crashes
 //   old                the GID table can be read only entry by entry, and without types
 //
 // It also stands in for binding in librdmacm, which gives each address to the device that
@@ -185,6 +186,33 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) { return new ibv_pd{context, 0}; }
 
 int ibv_dealloc_pd(ibv_pd* pd) {
   delete pd;
+  return 0;
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int /*cqe*/, void* /*cq_context*/,
+                      ibv_comp_channel* /*channel*/, int /*comp_vector*/) {
+  return new ibv_cq{.context = context};
+}
+
+int ibv_resize_cq(ibv_cq* /*cq*/, int /*cqe*/) { return EOPNOTSUPP; }
+
+int ibv_destroy_cq(ibv_cq* cq) {
+  delete cq;
+  return 0;
+}
+
+// It grants RC and UD, with up to 220 inline bytes. Raw packets need a privilege.
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  const ibv_qp_type type = qp_init_attr->qp_type;
+  if (type == IBV_QPT_UC && is(pd->context->device, "brittle")) std::abort();
+  errno = type == IBV_QPT_RAW_PACKET ? EPERM : EINVAL;
+  const bool fits = qp_init_attr->cap.max_inline_data <= 220;
+  return fits && (type == IBV_QPT_RC || type == IBV_QPT_UD) ? new ibv_qp{.context = pd->context}
+                                                            : nullptr;
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  delete qp;
   return 0;
 }
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Optional
 
+from . import ends
 from .model import RESPONDER, WORST_FIRST, Case, Harm, MatchedFinding, Outcome, Owner, Run, Verdict
 from .text import clipped, one_line, printable
 
@@ -35,6 +36,8 @@ def labels(case: Case) -> list[str]:
         found.append("known")
     if case.owner and case.owner is not Owner.DEVICE:
         found.append(case.owner.value)
+    if case.at_fault:
+        found.append(ends.LABELS[case.at_fault.end])
     return found
 
 
@@ -45,6 +48,7 @@ def known_as(finding: MatchedFinding) -> str:
 def attribution(case: Case) -> str:
     """The owner and the findings, for a format that has one line for a case."""
     owner = [f"owner: {case.owner.value}"] if case.owner else []
+    owner += [f"at fault: {ends.LABELS[case.at_fault.end]}"] if case.at_fault else []
     return one_line("; ".join([*owner, *map(known_as, case.finding)]))
 
 
@@ -95,6 +99,7 @@ def rows(run: Optional[Run], case: Case, limit: Optional[int] = None) -> list[Ro
         (case.level, case.requirement),
         *(("basis", ": ".join(filter(None, (b.source or b.kind, b.gist)))) for b in case.basis),
         *(_peer_rows(run) if run and run.peer else ()),
+        *ends.end_rows(run, case),
         ("effect", " and ".join(each.words for each in case.effects)),
         ("owner", case.owner.value if case.owner else ""),
         *(("finding", f"{known_as(each)}\n{each.title}".strip()) for each in case.finding),
@@ -132,12 +137,12 @@ def _repeats_a_check(case: Case) -> bool:
 
 
 def _peer_rows(run: Run) -> list[Row]:
-    """Rows that say which port is which, since checks always call the responder "peer"."""
+    """Rows that say which port is which, since a case's code calls the responder `peer`."""
     if run.role != RESPONDER:
         return [("peer", str(run.peer))]
     return [
-        ("requester", f'{run.peer}, which a check calls "here"'),
-        ("responder", f'{run.port_name}, the port under test, which a check calls "the peer"'),
+        ("requester", str(run.peer)),
+        ("responder", f"{run.tested_end}, the port under test, which is `peer` in the case's code"),
     ]
 
 

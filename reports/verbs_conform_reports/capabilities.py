@@ -159,7 +159,10 @@ def tallied(run: Run) -> Run:
 def cases_by_capability(run: Run) -> dict[str, list[Case]]:
     """The cases whose results speak of each capability of this device."""
     own = [
-        case for case in run.cases if not case.provisional and case.owner in (None, Owner.DEVICE)
+        case
+        for case in run.cases
+        if case.owner in (None, Owner.DEVICE)
+        if not (case.provisional or case.is_the_peers)
     ]
     problems: dict[tuple[str, Outcome], list[set[str]]] = defaultdict(list)
     for case in own:

@@ -113,6 +113,8 @@ def _failed(results: Results, cases: list[Case]) -> Optional[Conclusion]:
         how = "failed or skipped (--strict)" if strict else "failed"
         differences = f"{counted(red, 'difference')} from the baseline"
         causes.append(differences if results.baseline else f"{counted(red, 'case')} {how}")
+        if peers := sum(is_red(case, results.policy) and case.is_the_peers for case in cases):
+            causes[-1] += f" ({peers} through the peer's fault alone)"
     missed = _missed_ports(results)
     if crashed := [port.name for port in missed if port.crashed]:
         causes.append(f"the provider crashed on opening {some(crashed, _MOST_NAMED)}")

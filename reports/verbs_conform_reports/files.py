@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from .codec import FormatError, decode, encode, require_format
+from .ends import with_named_ends
 from .model import FORMAT, Results
 
 RESULTS_FILE = "results.json"
@@ -31,10 +32,11 @@ def read_results(path: Path) -> Results:
 def write_reports(results: Results, folder: Path) -> None:
     from . import junit, ktap, markdown, page  # Some are slow to import, and readers need none.
 
-    replace_file(folder / "junit.xml", junit.render(results))
+    named = with_named_ends(results)
+    replace_file(folder / "junit.xml", junit.render(named))
     replace_file(folder / "report.html", page.render(results))
-    replace_file(folder / "summary.md", markdown.render(results))
-    replace_file(folder / "results.ktap", ktap.render(results))
+    replace_file(folder / "summary.md", markdown.render(named))
+    replace_file(folder / "results.ktap", ktap.render(named))
     # Last, so that a full disk leaves no results.json that says "complete" beside missing reports.
     replace_file(folder / RESULTS_FILE, encode(results).encode() + b"\n")
 

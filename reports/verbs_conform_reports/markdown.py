@@ -3,6 +3,7 @@
 from . import account, application_views
 from .conclusion import conclude
 from .digest import Located, alike, digest, in_full, peer_lines
+from .ends import end_lines
 from .fixes import fix_lines, update_command
 from .fleet import groups_of, in_brief
 from .markdown_text import code, code_block, section, table_row
@@ -23,6 +24,7 @@ def render(results: Results) -> bytes:
     fleet = [code_block("\n".join(map(one_line, each.lines()))) for each in groups_of(results)]
     blocks += section("The fleet", fleet, _ROOM_FOR_A_LIST, separator="\n\n")
     for title, lines in {
+        "Which end is at fault": end_lines(results),
         "By owner": owner_lines(results),
         "Fixed findings": fix_lines(brief),
     }.items():

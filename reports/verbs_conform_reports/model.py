@@ -106,6 +106,38 @@ class Effect(str, Enum):
         return phrases.get(self, self.value.replace("_", " "))
 
 
+class End(str, Enum):
+    """Which end of a run with a peer is at fault. TOGETHER is a failure to interoperate."""
+
+    OURS = "ours"
+    PEER = "peer"
+    BOTH = "both"
+    TOGETHER = "together"
+    UNKNOWN = "unknown"
+
+
+@dataclass
+class Rerun:
+    outcome: Outcome
+    message: str = ""
+    checks: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    harm: Optional[Harm] = None
+
+
+@dataclass
+class AtFault:
+    end: End
+    why: str = ""
+    ours: Optional[Rerun] = None
+    peer: Optional[Rerun] = None
+    together: Optional[Rerun] = None
+
+    @property
+    def reruns(self) -> tuple[Optional[Rerun], Optional[Rerun], Optional[Rerun]]:
+        return self.ours, self.peer, self.together
+
+
 class Kind(str, Enum):
     """What a row of the capability sheet is. A transport here is a type of QP."""
 
@@ -222,10 +254,17 @@ class Case:
     """The rows of the capability sheet that the case tests."""
 
     effects: list[Effect] = field(default_factory=list)
+    peer_harm: Optional[Harm] = None
+    at_fault: Optional[AtFault] = None
 
     @property
     def provisional(self) -> bool:
         return "provisional" in self.tags
+
+    @property
+    def is_the_peers(self) -> bool:
+        """Whether the problem is the peer's alone, and so says nothing of the tested device."""
+        return self.at_fault is not None and self.at_fault.end is End.PEER
 
     @property
     def peer_lacks(self) -> bool:
@@ -253,10 +292,13 @@ class Run:
         return f"{self.device}:{self.port}"
 
     @property
+    def tested_end(self) -> str:
+        return (f"{self.host}/" if self.environment.get("remote") else "") + self.port_name
+
+    @property
     def name(self) -> str:
         """A name that is unique among the runs of one set of results."""
-        host = f"{self.host}/" if self.environment.get("remote") else ""
-        return host + self.port_name + (f" as {self.role}" if self.role else "")
+        return self.tested_end + (f" as {self.role}" if self.role else "")
 
     @property
     def peer_environment(self) -> dict[str, Any]:

@@ -18,12 +18,12 @@ class _Tally:
 
 
 def owner_lines(*all_results: Results) -> list[str]:
-    """Provisional cases are left out, unless they harmed the host."""
+    """Leaves out the peer's problems, and provisional cases unless they harmed the host."""
     tallies = {owner: (_Tally("failure"), _Tally("warning")) for owner in Owner}
     for _, case in (each for results in all_results for each in every_case(results)):
         failed = case.outcome in FAILURES or case.harm
         counts = case.harm or (case.outcome in PROBLEMS and not case.provisional)
-        if case.owner and counts:
+        if case.owner and counts and not case.is_the_peers:
             tally = tallies[case.owner][0 if failed else 1]
             listed = case.gate is not None and case.gate.verdict is Verdict.KNOWN
             tally.cases += 1

@@ -11,6 +11,7 @@ from . import account, application_views
 from .capability_table import capability_table
 from .conclusion import conclude
 from .digest import Digest, KnownProblem, Located, alike, digest, peer_lines
+from .ends import end_lines, with_named_ends
 from .fixes import fix_lines, update_command
 from .fleet import groups_of
 from .matrix import Column, cases_by_id, columns_of, outcomes_by_area
@@ -33,6 +34,7 @@ class _Problem:
 
 
 def render(*all_results: Results) -> bytes:
+    all_results = tuple(map(with_named_ends, all_results))
     columns = columns_of(all_results)
     rows = cases_by_id(columns)
     seen = {case.outcome for column in columns for case in column.run.cases}
@@ -51,6 +53,7 @@ def render(*all_results: Results) -> bytes:
         areas=_bars(columns),
         groups=groups,
         fleet=groups_of(all_results[0]) if len(all_results) == 1 else [],
+        ends=[line for results in all_results for line in end_lines(results)],
         owners=owner_lines(*all_results),
         fixes=[line for results in all_results for line in fix_lines(results)],
         update_command=update_command(all_results[0]) if len(all_results) == 1 else "",

@@ -26,7 +26,7 @@ def page_data(columns: Sequence[Column], rows: dict[str, dict[int, Case]]) -> di
         observed = tuple(
             pairs[printable(name), printable(value)] for name, value in case.observations.items()
         )
-        return results[case.outcome.value, " ".join(account.labels(case)), facts, observed]
+        return results[case.outcome.value, ",".join(account.labels(case)), facts, observed]
 
     cases = []
     for name, by_column in rows.items():

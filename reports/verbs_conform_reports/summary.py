@@ -15,6 +15,7 @@ from .case_ids import parameters_of
 from .conclusion import ExitCode, conclude
 from .console import STYLES
 from .digest import Located, alike, digest, in_full, peer_lines
+from .ends import end_lines, with_named_ends
 from .fixes import fix_lines, update_command
 from .fleet import groups_of, in_brief
 from .model import Outcome, Results
@@ -27,6 +28,7 @@ _ALWAYS_COUNTED = (Outcome.PASS, Outcome.WARN, Outcome.FAIL, Outcome.UNSUPPORTED
 
 
 def print_summary(results: Results, folder: Path, console: Console) -> None:
+    results = with_named_ends(results)
     brief, labels = in_brief(results)
     groups = digest(brief)
     groups.notices = digest(results).notices if brief is not results else groups.notices
@@ -48,6 +50,7 @@ def print_summary(results: Results, folder: Path, console: Console) -> None:
     _print_list(
         console, "The fleet", (line for each in groups_of(results) for line in each.lines())
     )
+    _print_list(console, "Which end is at fault", end_lines(results))
     _print_list(console, "By owner", owner_lines(results))
     _print_list(console, "Fixed findings", fix_lines(brief))
     if command := update_command(results, str(folder)):

@@ -108,13 +108,15 @@ class Bench:
         self.devices = [device("rxe0")]
         self.cases = {}
         self.far_ends = {}
+        self.alone = {}
         self.teardown = {}
         self.hosts = {}
 
     def write_suite(self):
         self.suite.mkdir(exist_ok=True)
         survey = {"host": self.host, "devices": self.devices}
-        script = {name: getattr(self, name) for name in ("cases", "far_ends", "teardown", "hosts")}
+        parts = ("cases", "far_ends", "alone", "teardown", "hosts")
+        script = {name: getattr(self, name) for name in parts}
         for name, content in {
             "catalogue.json": self.catalogue,
             "suite.json": {"version": "0.1.0", "commit": "abc", "modified": False},

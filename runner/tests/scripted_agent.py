@@ -3,6 +3,7 @@
 The script has `survey`, `teardown`, and `cases`: for each id (or "id@device"), members for the
 reply, or a list of such, one for each attempt. The member `act` makes the agent misbehave: "die"
 takes its host down, and "drop" only the connection. `hosts` has another script for some hosts.
+`alone` overrides `cases` where a case runs with no peer.
 Requests are appended to requests.jsonl in the suite's folder.
 """
 
@@ -26,6 +27,8 @@ def send(message):
 def run(request):
     device = request["args"][request["args"].index("--device") + 1].partition(":")[0]
     cases = script["far_ends" if "--far-end" in request["args"] else "cases"]
+    if not (request.get("linked") or "--peer-device" in request["args"]):
+        cases = {**cases, **script["alone"]}
     replies = cases.get(f"{request['case']}@{device}") or cases.get(request["case"], {})
     reply = dict(replies.pop(0) if isinstance(replies, list) else replies)
     print(reply.pop("console", ""), end="", file=sys.stderr, flush=True)

@@ -28,7 +28,7 @@ function badge(result) {
 }
 
 function marks(labels) {
-  const words = labels.split(" ").filter(Boolean);
+  const words = labels.split(",").filter(Boolean);
   return words.flatMap((word) => [" ", element("span", { className: "mark" }, word)]);
 }
 
@@ -68,12 +68,12 @@ function accountRow(each) {
 
 function caseRows(each) {
   const button = element("button", { type: "button" }, each.id);
-  const labels = new Set(each.cells.flatMap((cell) => cell?.labels.split(" ") ?? []));
+  const labels = new Set(each.cells.flatMap((cell) => cell?.labels.split(",") ?? []));
   const sentence = element("span", { className: "requirement" }, `${each.level}: ${each.requirement}`);
   const row = element(
     "tr",
     {},
-    element("th", { scope: "row" }, button, ...marks([...labels].join(" ")), sentence),
+    element("th", { scope: "row" }, button, ...marks([...labels].join(",")), sentence),
     ...each.cells.map((cell) => element("td", {}, cell ? badge(cell) : "")),
   );
   let opened = form.elements.case.value === each.id ? accountRow(each) : null;

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Callable, NamedTuple, Optional
 
-from verbs_conform_reports.model import RESPONDER
+from verbs_conform_reports.model import RESPONDER, End
 
 from ..catalogue.suite import Entry, is_parallel
 from ..findings import shipped
@@ -27,9 +27,12 @@ class Job(NamedTuple):
     is_rerun: bool = False
     """The case runs a second time, alone, to see whether it causes a kernel report."""
 
+    alone_at: Optional[End] = None
+    """The case runs in loopback at this end of a run with a peer."""
+
     @property
     def crosses(self) -> bool:
-        return self.port.peer is not None and self.entry["far_end"]
+        return self.port.peer is not None and self.entry["far_end"] and not self.alone_at
 
     @property
     def is_parallel(self) -> bool:
@@ -43,6 +46,8 @@ class Job(NamedTuple):
 
     def ends(self) -> tuple[PortUnderTest, Optional[PortUnderTest]]:
         """The port that runs the case's body, and the port of the far end if that is another."""
+        if self.port.peer and self.alone_at:
+            return self.port.peer if self.alone_at is End.PEER else self.port, None
         if self.port.peer and self.port.role == RESPONDER:
             return self.port.peer, self.port
         return self.port, self.port.peer if self.crosses else None
@@ -75,9 +80,9 @@ def in_batches(
     Special cases go last, so that workers fall idle, or change their guest, only once. A port's
     parallel cases are one batch, so that their threads do not compete for CPUs with each other's.
     """
-    batches: dict[tuple[bool, bool, int, str], list[Job]] = {}
+    batches: dict[tuple[bool, bool, int, str, Optional[End]], list[Job]] = {}
     for job in jobs:
         binary = "" if job.is_parallel else job.entry["binary"]
-        key = (runs_alone(job), job.is_parallel, job.run, binary)
+        key = (runs_alone(job), job.is_parallel, job.run, binary, job.alone_at)
         batches.setdefault(key, []).append(job)
     return [batches[key] for key in sorted(batches, key=lambda key: key[:3])]

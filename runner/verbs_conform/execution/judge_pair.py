@@ -5,7 +5,7 @@ A process or host that dies at the peer is not a crash of the device under test.
 
 from typing import Union
 
-from verbs_conform_reports.model import AT_THE_PEER, RESPONDER, Outcome
+from verbs_conform_reports.model import AT_THE_PEER, RESPONDER, AtFault, End, Outcome
 
 from ..agent.client import Reply
 from .jobs import Job
@@ -30,6 +30,8 @@ def judge_two_ports(job: Job, result: Result, near: Reply) -> None:
     elif responding and near.get("far_end") == "idle" and near["outcome"] != "error":
         result.withdrawn = True
         case.outcome, case.message = Outcome.UNSUPPORTED, "The case never uses its far end"
+    elif near.get("far_end") == "idle" and case.outcome in (Outcome.FAIL, Outcome.WARN):
+        case.at_fault = AtFault(End.OURS, "The case never used its far end")
 
 
 def judge_pair(job: Job, near: Answer, far: Answer, disposable: bool) -> Result:
@@ -40,7 +42,7 @@ def judge_pair(job: Job, near: Answer, far: Answer, disposable: bool) -> Result:
         return tested
     if isinstance(peer, Result):
         lost = peer.case
-        lost.outcome, lost.harm = Outcome.ERROR, None
+        lost.outcome, lost.harm, lost.peer_harm = Outcome.ERROR, None, lost.harm
         lost.message = f"The peer was lost. {lost.message}"
         return peer
     assert isinstance(near, dict) and isinstance(far, dict)
@@ -53,6 +55,7 @@ def judge_pair(job: Job, near: Answer, far: Answer, disposable: bool) -> Result:
     )
     for check in kernel_checks(peers.case):
         result.case.notices.append(f"the peer's kernel reported {check.seen}")
+    result.case.peer_harm = peers.case.harm
     result.spoiled |= peers.spoiled
     return result
 

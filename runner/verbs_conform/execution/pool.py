@@ -84,6 +84,12 @@ class Workers:
                 start.result()
         return inventory
 
+    def replace_guests(self) -> None:
+        """Lets a scheduler run again. It ends by tearing down each guest's devices."""
+        for worker in (each for pool in self.pools.values() for each in pool):
+            if worker.is_disposable:
+                worker.stop()
+
     def close(self) -> None:
         """Abandons the cases in flight, and leaves no machine running."""
         workers = [worker for pool in self.pools.values() for worker in pool]

@@ -3,11 +3,12 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Optional
 
 from verbs_conform_reports.codec import FormatError
-from verbs_conform_reports.model import RESPONDER, STRAY_REPORT_ID, Case, Harm, Outcome
+from verbs_conform_reports.model import RESPONDER, STRAY_REPORT_ID, Case, End, Harm, Outcome
 
 from ..agent.backtrace import with_readable_backtrace
 from ..agent.client import AgentLost, Reply, RequestRefused
@@ -109,7 +110,7 @@ class Worker:
 
     def run(self, job: Job) -> Result:
         result = self._attempt(job)
-        if self._only_the_connection_was_lost(job, result):
+        if not job.alone_at and self._only_the_connection_was_lost(job, result):
             result = self._attempt(job)
             if self._only_the_connection_was_lost(job, result):
                 why = "The connection to the agent was lost twice, while its host stayed up"
@@ -141,7 +142,7 @@ class Worker:
         self.start(job.port)
         self._used = True
         run = self._run_on_two_hosts if self._peer and job.crosses else self._run_on_one_host
-        result = self._guarded(self._tested, job.entry, lambda: run(job))
+        result = self._guarded(self._connection_for(job), job.entry, lambda: run(job))
         if result.spoiled and self.is_disposable:
             self.stop()
         self._kernel_is_damaged |= result.spoiled and not self.is_disposable
@@ -174,19 +175,26 @@ class Worker:
 
         return self._guarded(connection, TEARDOWN, request).case
 
-    def _arguments(self, connection: Connection, port: PortUnderTest) -> list[str]:
+    def _connection_for(self, job: Job) -> Connection:
+        return self._peer if self._peer and job.alone_at is End.PEER else self._tested
+
+    def _arguments(self, connection: Connection, port: PortUnderTest, job: Job) -> list[str]:
+        settings = self.settings
+        if job.alone_at:  # As between two ports: on new objects, and in two processes.
+            settings = replace(settings, history="fresh", peer_in="child")
         of_the_machine = connection.machine.scenario_args(port.device.name)
-        return [*port.flags(), *self.settings.flags(), *of_the_machine]
+        return [*port.flags(), *settings.flags(), *of_the_machine]
 
     def _run_on_one_host(self, job: Job) -> Result:
         near, far = job.ends()
-        arguments = self._arguments(self._tested, near) + (far.flags("--peer-") if far else [])
-        reply = self._tested.agent.run(job.entry, arguments, job.variables)
-        reply = self._completed(self._tested, job, reply)
-        result = judge_reply(job.entry, reply, None if self.is_disposable else job.port)
+        connection, judged = self._connection_for(job), near if job.alone_at else job.port
+        arguments = self._arguments(connection, near, job) + (far.flags("--peer-") if far else [])
+        reply = connection.agent.run(job.entry, arguments, job.variables)
+        reply = self._completed(connection, job, reply)
+        result = judge_reply(job.entry, reply, None if self.is_disposable else judged)
         if far:
             judge_two_ports(job, result, reply)
-        self._check_for_strays(self._tested, reply, result)
+        self._check_for_strays(connection, reply, result)
         return result
 
     def _run_on_two_hosts(self, job: Job) -> Result:
@@ -198,8 +206,8 @@ class Worker:
         requests = [
             (end.agent, end.agent.request_to_run(entry, arguments, variables, linked=True))
             for end, entry, arguments in (
-                (near, job.entry, self._arguments(near, near_port)),
-                (far, patient, [*self._arguments(far, far_port), "--far-end"]),
+                (near, job.entry, self._arguments(near, near_port, job)),
+                (far, patient, [*self._arguments(far, far_port, job), "--far-end"]),
             )
             for variables in [job.variables if end is self._tested else {}]
         ]

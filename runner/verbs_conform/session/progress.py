@@ -8,6 +8,7 @@ from typing import Callable, Optional
 
 from verbs_conform_reports import account
 from verbs_conform_reports.console import STYLES, open_console
+from verbs_conform_reports.ends import named_ends
 from verbs_conform_reports.model import FAILURES, PROBLEMS, Case, Results, Run, Verdict
 from verbs_conform_reports.summary import print_summary
 from verbs_conform_reports.text import counted, one_line
@@ -65,7 +66,7 @@ class TerminalDisplay(Display):
         news = (run.port_name, run.role, case.id, case.outcome)
         if self._every_case or (_is_news(case) and news not in self._told):
             self._told.add(news)
-            self._console.out(self._line(run, case), style=STYLES.get(case.outcome))
+            self._console.out(self._line(run, named_ends(run, case)), style=STYLES.get(case.outcome))
 
     def _line(self, run: Run, case: Case) -> str:
         line = account.heading(run, case)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Optional
 
-from verbs_conform_reports.model import PROBLEMS, TEARDOWN_ID, Attempt, Case, Outcome, Run
+from verbs_conform_reports.model import PROBLEMS, TEARDOWN_ID, AtFault, Attempt, Case, Outcome, Run
 
 from ..baseline.gate import Expectation, compare
 from ..execution.jobs import Job
@@ -61,6 +61,10 @@ class Recorder:
         if final:
             members["final"] = True
         self._journal.append("end", {"run": job.run, **members})
+
+    def end_at_fault(self, job: Job, at_fault: AtFault) -> None:
+        members = {"run": job.run, "id": job.entry["id"], **vars(at_fault)}
+        self._journal.append("at_fault", members, self.durable)
 
     def kernel_complained(self, case: Case) -> None:
         shipped().attribute(case, None)

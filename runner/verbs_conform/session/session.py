@@ -27,6 +27,7 @@ from ..store.folders import claim_folder, make_folder
 from ..store.journal import JOURNAL_FILE, Journal
 from ..support.signals import signals_as_interrupts
 from .environment import Describer
+from .loopback import Loopback
 from .plan import Plan, begin_journal
 from .progress import Display
 from .recorder import Recorder
@@ -118,7 +119,7 @@ class Session:
                 if resuming:
                     resume(journal, recorder, folder, heading, jobs)
                 listener = _Listener(heading, recorder, self._display, observer, self._settings)
-                results = self._run(heading.runs, jobs, journal, listener)
+                results = self._run(heading.runs, jobs, journal, recorder, listener)
         try:
             write_reports(results, folder)
         except OSError as error:
@@ -149,12 +150,17 @@ class Session:
         return replace(self.plan.heading, runs=runs, untested_ports=untested), jobs
 
     def _run(
-        self, runs: list[Run], jobs: list[Job], journal: Journal, listener: "_Listener"
+        self,
+        runs: list[Run],
+        planned: list[Job],
+        journal: Journal,
+        recorder: Recorder,
+        listener: "_Listener",
     ) -> Results:
         settings, scheduler = self._settings, Scheduler(self.workers, listener)
         seed, side_by_side = settings.cases.seed, any(p[1:] for p in self.workers.pools.values())
         free_order = side_by_side and seed == CATALOGUE_ORDER_SEED
-        jobs = longest_first(jobs) if free_order else in_order(jobs, seed)
+        jobs = longest_first(planned) if free_order else in_order(planned, seed)
         jobs = jobs_left(journal, jobs * settings.selection.repeat)
         try:
             with self._display.running(len(jobs)):
@@ -162,6 +168,9 @@ class Session:
             whole = listener.ended == len(jobs) and not self.workers.inventory.lost_hosts
             status = Status.COMPLETE if whole else Status.INCOMPLETE
             status = Status.FAIL_FAST if listener.stopped else status
+            if settings.placement.peer and not scheduler.cut_short:
+                loopback = Loopback(journal.results().runs, planned, settings.placement, recorder)
+                scheduler.notices += loopback.run(self.workers, self._display)
         except KeyboardInterrupt:
             status = Status.INTERRUPTED
         notices = self.plan.baseline.notices(runs) if self.plan.baseline else []

@@ -24,6 +24,7 @@ def combined(attempts: list[Case]) -> Case:
         finding=blamed.finding,
         effects=[each for each in Effect if any(each in case.effects for case in attempts)],
         harm=next((case.harm for case in (worst, *attempts) if case.harm), None),
+        peer_harm=next((case.peer_harm for case in attempts if case.peer_harm), None),
     )
 
 

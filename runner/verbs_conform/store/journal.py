@@ -16,7 +16,7 @@ from typing import IO, Any, Optional
 from verbs_conform_reports.capabilities import tallied
 from verbs_conform_reports.codec import FormatError, decode, encode, require_format
 from verbs_conform_reports.files import require_size
-from verbs_conform_reports.model import Case, Outcome, Results, Run, Status
+from verbs_conform_reports.model import AtFault, Case, Outcome, Results, Run, Status
 from verbs_conform_reports.text import counted
 
 from .attempts import combined
@@ -41,6 +41,7 @@ class Replay:
         self._plan: dict[str, Record] = {}
         self._planned: list[list[str]] = []
         self._ended: dict[Key, list[Case]] = {}
+        self._at_fault: dict[Key, AtFault] = {}
         self._abandoned: set[Key] = set()
         self._finished = False
         self.running: set[Key] = set()
@@ -91,6 +92,8 @@ class Replay:
             self.running.discard(key)
             self.barred.add(key)
             self.withdrawn.add(key)
+        elif kind == "at_fault":
+            self._at_fault[self._key(record)] = decode(AtFault, record)
         elif kind == "stray_report":
             self._results.stray_reports.append(decode(Case, record))
         elif kind == "teardown":
@@ -147,7 +150,9 @@ class Replay:
 
     def _case(self, run: int, name: str) -> Case:
         if attempts := self._ended.get((run, name)):
-            return combined(attempts)
+            case = combined(attempts)
+            case.at_fault = self._at_fault.get((run, name), case.at_fault)
+            return case
         case = decode(Case, {**self._plan[name], "outcome": "notrun"})
         case.message = "The run is still going" if self.still_going else "The run ended first"
         if not self.still_going and (run, name) in self.running | self._abandoned:

@@ -139,7 +139,8 @@ def _of_behaviour(behaviour: Dependency, results: dict[str, list[Case]]) -> Opti
     if not behaviour.cases:
         return Reason(Prognosis.UNKNOWN, f"{relies}, for which the suite has no case")
     cases = [case for name in behaviour.cases for case in results.get(name, [])]
-    if shown := [case for case in cases if case.outcome in _BROKEN and not case.provisional]:
+    own = [case for case in cases if not (case.provisional or case.is_the_peers)]
+    if shown := [case for case in own if case.outcome in _BROKEN]:
         reason = _unmet(behaviour, f"{relies}, which fails here")
     elif shown := _lacking(behaviour, cases):
         reason = _unmet(behaviour, f"{relies}, which this device lacks")

@@ -66,7 +66,9 @@ class TerminalDisplay(Display):
         news = (run.port_name, run.role, case.id, case.outcome)
         if self._every_case or (_is_news(case) and news not in self._told):
             self._told.add(news)
-            self._console.out(self._line(run, named_ends(run, case)), style=STYLES.get(case.outcome))
+            self._console.out(
+                self._line(run, named_ends(run, case)), style=STYLES.get(case.outcome)
+            )
 
     def _line(self, run: Run, case: Case) -> str:
         line = account.heading(run, case)

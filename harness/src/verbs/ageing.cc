@@ -101,7 +101,8 @@ class Messages {
   Request request(uint64_t number) const {
     const Request plain = send(source_);
     const uint64_t kind = number % 5;
-    if (kind == 1) return plain.solicited();
+    // A device with datagrams only may take no solicited request.
+    if (kind == 1 && (qp_.options().type != ud || has(rc_qp))) return plain.solicited();
     if (kind == 2 && device().transport != Transport::iwarp) return plain.with_immediate(~0U);
     return kind == 3 && qp_.options().type == rc ? plain.fenced() : plain;
   }

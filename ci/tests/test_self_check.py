@@ -129,7 +129,7 @@ def test_the_variations_pass_only_if_all_were_tried_and_nothing_failed():
 @pytest.mark.lab
 def test_interposed_results_are_marked_and_make_no_baseline(run_lab, build, tmp_path):
     results, baseline = tmp_path / "results", tmp_path / "baseline.toml"
-    run_lab("verbs/pd/allocate", "--device", "rxe0", "--interpose", "like_mlx5")
+    run_lab("verbs/pd/allocate", "--device", "rxe0", "--interpose", "small_and_slow")
 
     refusal = subprocess.run(
         [build / "bin/verbs-conform", "baseline", results, "--out", baseline],
@@ -138,7 +138,7 @@ def test_interposed_results_are_marked_and_make_no_baseline(run_lab, build, tmp_
     )
 
     (run,) = json.loads((results / "results.json").read_text())["runs"]
-    assert run["environment"]["variables"]["VERBS_CONFORM_INTERPOSE"] == "like_mlx5"
+    assert run["environment"]["variables"]["VERBS_CONFORM_INTERPOSE"] == "small_and_slow"
     assert refusal.returncode != 0
     assert "was made with --interpose" in refusal.stderr
     assert not baseline.exists()

@@ -68,26 +68,21 @@ def test_a_tcp_port_in_time_wait_is_passed_over(run_lab, suite_after):
     ("behaviours", "outcomes"),
     [
         (
-            "without_rc,receives_complete_late",
+            "without_rdma,receives_complete_late",
             {
                 "semantics/transfer/sizes/every_short_length[ud,send]": "pass",
-                "semantics/signalling/selective/unsignaled_requests_work_in_silence[ud,wr]": NO,
-                "semantics/signalling/solicited/the_sender_is_not_woken[ud]": NO,
                 "verbs/mr/rereg/the_pd_can_change": NO,
             },
         ),
         (
-            "receives_complete_late,queues_are_allocated_before_they_are_checked,no_query_qp",
+            "receives_complete_late,no_query_qp",
             {
                 "verbs/cq/poll/returns_all_if_there_are_fewer": "pass",
-                "verbs/cq/create_limits/a_size_above_max_cqe_is_refused[create_cq]": "skip",
-                "verbs/cq/resize/an_impossible_size_is_refused": "skip",
-                "verbs/qp/create_refusals/a_huge_capability_is_never_cut_down[send_wr]": "pass",
                 "verbs/qp/query/returns_the_state_and_the_creation_attributes[rc]": NO,
             },
         ),
     ],
-    ids=["datagrams only", "slow, eager and without queries"],
+    ids=["datagrams only", "slow and without queries"],
 )
 def test_a_device_that_keeps_the_contract_is_not_blamed(run_lab, behaviours, outcomes):
     run = run_lab(*outcomes, "--device=rxe0", "--jobs=1", "--interpose", behaviours)

@@ -63,15 +63,6 @@ ABSENCE(no_srq, "no shared receive queues|does not set IBV_DEVICE_SRQ_RESIZE",
   });
 }
 
-ABSENCE(no_srq_resize, "does not set IBV_DEVICE_SRQ_RESIZE", "An SRQ cannot be resized") {
-  refuse_call(on::ibv_modify_srq, EINVAL, [=](ibv_srq* /*srq*/, ibv_srq_attr* /*attr*/, int mask) {
-    return (mask & IBV_SRQ_MAX_WR) != 0 && strike();
-  });
-  advertise([=](ibv_device_attr& attr) {
-    if (strike()) attr.device_cap_flags &= ~IBV_DEVICE_SRQ_RESIZE;
-  });
-}
-
 ABSENCE(no_atomics, "no atomics", "The device has no atomics") {
   remove_operations(IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
                     {IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WR_ATOMIC_FETCH_AND_ADD}, strike);
@@ -129,12 +120,6 @@ ABSENCE(no_multicast, "no multicast groups", "The device has no multicast") {
   });
 }
 
-ABSENCE(no_sqd, "do not enter SQD", "The step from RTS to SQD gives EINVAL") {
-  refuse_call(on::ibv_modify_qp, EINVAL, [=](ibv_qp* /*qp*/, ibv_qp_attr* attr, int mask) {
-    return (mask & IBV_QP_STATE) != 0 && attr->qp_state == IBV_QPS_SQD && strike();
-  });
-}
-
 ABSENCE(no_remote_access, "no remote access", "A region cannot have remote rights") {
   constexpr unsigned remote =
       IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
@@ -145,25 +130,6 @@ ABSENCE(no_remote_access, "no remote access", "A region cannot have remote right
       });
 }
 
-ABSENCE(only_plain_signalled_sends, "no (unsignalled|solicited|fenced) requests",
-        "A request that is unsignalled, solicited or fenced gives EINVAL") {
-  refuse_posts(on::post_send, [=](ibv_qp* qp, const Request& request) {
-    const bool signalled = request.has_flag(IBV_SEND_SIGNALED) || creation_of(qp).sq_sig_all != 0;
-    const bool plain = !request.has_flag(~(IBV_SEND_SIGNALED | IBV_SEND_INLINE));
-    return !(signalled && plain) && strike() ? EINVAL : 0;
-  });
-}
-
 ABSENCE(no_query_qp, "does not offer ibv_query_qp", "A QP cannot be queried") {
   remove_calls(strike, on::ibv_query_qp);
-}
-
-ABSENCE(no_standard_transport, "applies only to (InfiniBand|RoCE)|does not serve this transport",
-        "The device's transport and node type are unspecified") {
-  on::ibv_get_device_list.after([=](ibv_device** list, int* /*count*/) {
-    for (; list && *list && strike(); ++list) {
-      (*list)->transport_type = IBV_TRANSPORT_UNSPECIFIED;
-      (*list)->node_type = IBV_NODE_UNSPECIFIED;
-    }
-  });
 }

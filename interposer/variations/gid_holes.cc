@@ -38,7 +38,6 @@ VARIATION(the_gid_table_has_holes, "Two empty entries precede each GID in the ta
   translate_paths(renumber_source(real_index), renumber_source(shown_index));
 }
 
-// It also keeps a port that is not RoCE off GID 0, which is link-local and cannot cross the lab.
 VARIATION(gids_are_listed_out_of_order, "ibv_query_gid_table lists the IPv4 entries first") {
   on::_ibv_query_gid_table.after([=](ssize_t count, ibv_context* /*context*/,
                                      ibv_gid_entry* entries, auto... /*rest*/) {

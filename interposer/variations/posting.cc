@@ -73,12 +73,6 @@ VARIATION(send_slots_are_held_until_polled,
   });
 }
 
-VARIATION(early_sends_are_refused, "A send request that is posted before RTS gives ENOMEM") {
-  refuse_posts(on::post_send, [=](ibv_qp* qp, const Request& /*request*/) {
-    return is_before(IBV_QPS_RTS, qp) && strike() ? ENOMEM : 0;
-  });
-}
-
 ABSENCE(early_posts_are_accepted, "does not refuse this when it is posted",
         "A send request before RTS, or a receive in RESET, is accepted and comes to nothing") {
   const auto accept_before = [=](ibv_qp_state state) {

@@ -1,4 +1,5 @@
 // Variations together, as on one kind of device. A later member wraps an earlier one.
+// What one of the lab's real drivers does anyway needs no variation.
 #include "interposer.h"
 
 #define LIKE_HARDWARE                                                                 \
@@ -7,16 +8,13 @@
   "success_leaves_errno_set outputs_hold_garbage_after_a_failure "                    \
   "undefined_completion_fields_hold_garbage "
 
-PROFILE(like_mlx5,
-        "rxe0: " LIKE_HARDWARE
-        "early_sends_are_refused the_gid_table_has_holes no_sqd no_srq_resize "
-        "queues_are_allocated_before_they_are_checked",
-        "A RoCE adapter with nearly every feature, which forgives nothing");
+PROFILE(unforgiving_roce, "rxe0: " LIKE_HARDWARE "the_gid_table_has_holes",
+        "A RoCE adapter that leaves garbage wherever it may, and forgives nothing");
 
-PROFILE(infiniband_by_lid,
-        "rxe0: the_port_is_addressed_by_lid small_limits early_posts_are_accepted "
-        "receives_complete_late",
-        "A small, slow InfiniBand adapter that does not check a QP's state when work is posted");
+PROFILE(small_and_slow,
+        "rxe0: small_limits early_posts_are_accepted receives_complete_late "
+        "gids_are_listed_out_of_order",
+        "A small, slow adapter that does not check a QP's state when work is posted");
 
 PROFILE(like_an_iwarp_nic,
         "siw0: " LIKE_HARDWARE
@@ -24,11 +22,8 @@ PROFILE(like_an_iwarp_nic,
         "local_errors_have_another_status private_data_is_padded",
         "An iWARP adapter that holds to the letter of its verbs");
 
-PROFILE(without_rc,
-        "rxe0: no_rc no_uc no_srq no_atomics no_windows no_multicast no_cq_resize "
-        "no_remote_access only_plain_signalled_sends no_standard_transport "
-        "gids_are_listed_out_of_order",
-        "A device with datagrams only, on a transport of its own, as EFA is");
+PROFILE(without_rdma, "rxe0: no_rc no_uc no_atomics no_windows no_remote_access",
+        "A device with datagrams only, whose regions can have no remote rights");
 
 PROFILE(bare_roce,
         "rxe0: no_uc no_ud no_multicast no_srq no_atomics no_windows no_wr_api no_extended_cq "

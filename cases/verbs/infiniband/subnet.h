@@ -109,7 +109,10 @@ inline void assign_pkeys(uint8_t port, const std::vector<uint16_t>& keys) {
     (void)snprintf(text.data(), text.size(), "0x%04x", key);
     command.emplace_back(text.data());
   }
+  // The kernel keeps a copy of the table, and has updated it only when it raises the event.
+  const auto context = open_context();
   lab_control(command);
+  (void)next_async_event(context, {IBV_EVENT_PKEY_CHANGE}, cm_patience);
 }
 
 }  // namespace conform

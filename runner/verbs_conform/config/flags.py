@@ -53,9 +53,9 @@ def add_lab_flags(add: AddFlag) -> None:
     add("--lab", action="store_true", help="use the devices of a QEMU guest, not this host's")
     add(
         "--kernel",
-        metavar="6.1|6.12|latest|VERSION|DIR",
-        help="the lab's kernel: Debian's newest build of a series, a version such as 6.12.122, "
-        "a build tree or unpacked packages (default: 6.12)",
+        metavar="6.1|6.12|latest|debug|VERSION|DIR",
+        help="the lab's kernel: Debian's newest build of a series, one with KASAN and lockdep, "
+        "a version such as 6.12.122, a build tree or unpacked packages (default: 6.12)",
     )
     _repeatable(
         add,
@@ -178,7 +178,7 @@ def add_execution_flags(add: AddFlag) -> None:
         "--timeout-scale",
         type=number_from(float, 0.001, 1000),
         metavar="X",
-        help="multiply every deadline",
+        help="multiply every deadline (default: 1, or 4 with --kernel debug)",
     )
     add(
         "--history",

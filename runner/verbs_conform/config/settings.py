@@ -13,11 +13,17 @@ from .port_names import SECOND_GUEST, PortName, PortSetting
 
 T = TypeVar("T")
 
+DEBUG_KERNEL = "debug"
+_TIMEOUT_SCALE_OF_THE_DEBUG_KERNEL = 4.0
+
 
 def from_flags(kind: type[T], flags: Namespace) -> T:
     """Fills each field from the flag of the same name. A command may lack some of the flags."""
     dataclass_type: Any = kind
     given = {each.name: getattr(flags, each.name, None) for each in fields(dataclass_type)}
+    kernels = (getattr(flags, name, None) for name in ("kernel", "peer_kernel"))
+    if kind is CaseSettings and DEBUG_KERNEL in kernels:
+        given["timeout_scale"] = given["timeout_scale"] or _TIMEOUT_SCALE_OF_THE_DEBUG_KERNEL
     return kind(**{name: value for name, value in given.items() if value is not None})
 
 

@@ -66,8 +66,7 @@ def judge_reply(entry: Entry, reply: Reply, port: Optional[PortUnderTest] = None
         taints = grave_taints if explained else taints
         spoiled = any(each.damages_the_kernel for each in reports)
     else:
-        # lockdep and the sanitizers report once in each boot, so the guest is of no further use.
-        spoiled = reply.get("reset_failed") or any(each.kind != "WARNING" for each in reports)
+        spoiled = reply.get("reset_failed") or any(r.may_silence_later_ones for r in reports)
     for report in reports:
         _blame(case, _log_check(report), Harm.KERNEL_REPORT)
     for taint in [] if reports else taints:

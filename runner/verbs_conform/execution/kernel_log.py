@@ -7,7 +7,7 @@ from typing import Optional
 
 from ..inventory.ports import PortUnderTest
 
-_PREFIX = re.compile(r"^(?:<\d+>)?(?:\[[^\]]*\] ?){0,2}\s*")
+_PREFIX = re.compile(r"^(?:<\d+>)?(?:\[(?! BUG)[^\]]*\] ?){0,2}\s*")
 _FUNCTION = r"(?P<where>[A-Za-z_]\w*)[\w.]*\+0x"
 _PROGRAM_COUNTER = re.compile(rf"^(?:RIP: \w+:|pc : |NIP \[\w+\] ){_FUNCTION}")
 
@@ -24,6 +24,10 @@ _OPENINGS = [
             r"WARNING: (?P<what>possible .*lock.*|inconsistent lock state|suspicious RCU usage"
             r"|bad unlock balance|held lock freed|lock held when .*space|\w+-safe -> .*)",
         ),
+        ("lockdep", r"WARNING: .*(?P<what>still has locks held|Nested lock was not taken)"),
+        ("lockdep", r"\[ BUG: (?P<what>Invalid wait context)"),
+        ("lockdep", r"INFO: (?P<what>trying to register non-static key)"),
+        ("kmemleak", r"kmemleak: unreferenced objects"),
         ("WARNING", r"WARNING: "),
         ("oops", r"BUG: (?:kernel NULL pointer|unable to handle)|Unable to handle kernel"),
         (
@@ -76,6 +80,11 @@ class KernelReport:
         return " ".join(filter(None, words))
 
     @property
+    def may_silence_later_ones(self) -> bool:
+        """lockdep and the sanitizers report once in each boot, and lockdep also ends at a WARN."""
+        return self.kind != "WARNING" or "kernel/locking/" in self.lines[0]
+
+    @property
     def damages_the_kernel(self) -> bool:
         return self.kind in ("oops", "panic", "KASAN") or (self.kind == "BUG" and not self.what)
 
@@ -112,7 +121,19 @@ def find_reports(log: Sequence[str]) -> list[KernelReport]:
             counter = _PROGRAM_COUNTER.match(line)
             if counter and not report.where and not report.what and report.kind != "panic":
                 report.where = counter["where"]
+    for report in reports:
+        if report.kind in ("lockdep", "kmemleak") or report.what.startswith("sleeping function"):
+            report.where = _first_rdma_function(report)
+        elif report.where == "debug_print_object":
+            report.where = _first_rdma_function(report) or report.where
     return reports
+
+
+def _first_rdma_function(report: KernelReport) -> str:
+    """For a report whose first line names the checker, and so is the same for every bug."""
+    frames = (frame for line in report.lines for frame in _FRAME.findall(line))
+    functions = (frame[0] for frame in frames if any(map(_RDMA_NAME.match, frame)))
+    return next(functions, "").partition(".")[0]
 
 
 def new_taints(before: Optional[int], after: Optional[int]) -> list[str]:

@@ -6,7 +6,8 @@ import ctypes.util
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..support.elf import is_dynamic
@@ -24,6 +25,16 @@ _PACKAGE_OF = {
     **dict.fromkeys(("ip", "tc", "rdma"), "iproute2"),
     **dict.fromkeys(("apt-get", "apt-cache"), "apt"),
     **{name: name for name in ("tar", "zstd", "make", "gcc-12")},
+}
+# What only some flags need. A path names a file that is not a program.
+_EXTRA_PACKAGE_OF = {
+    "sh": "dash",
+    "/usr/include/gelf.h": "libelf-dev",
+    "/usr/include/libnl3/netlink/route/route.h": "libnl-route-3-dev",
+    "dpkg-source": "dpkg-dev",
+    "genhtml": "lcov",
+    "ninja": "ninja-build",
+    **{name: name for name in ("flex", "bison", "bc", "perl", "cmake", "pkg-config")},
 }
 
 
@@ -44,15 +55,26 @@ def missing_tools() -> list[str]:
     return sorted(missing)
 
 
-def lacking(packages: list[str]) -> LabError:
+def lacking(packages: list[str], who: str = "The lab") -> LabError:
     names = " ".join(packages)
-    return LabError(f"The lab needs packages that this host lacks. Run: apt-get install {names}")
+    return LabError(f"{who} needs packages that this host lacks. Run: apt-get install {names}")
+
+
+def has_tool(name: str) -> bool:
+    return os.path.exists(name) if os.path.isabs(name) else bool(_find(name))
+
+
+def require_tools(flag: str, *names: str) -> None:
+    """Names all the missing packages at once, before any long download or build."""
+    package_of = {**_PACKAGE_OF, **_EXTRA_PACKAGE_OF}
+    if missing := sorted({package_of[name] for name in names if not has_tool(name)}):
+        raise lacking(missing, flag)
 
 
 def tool(program: str) -> str:
     """The path of a program that the lab needs."""
     if not (found := _find(program)):
-        raise lacking([_PACKAGE_OF[program]])
+        raise lacking([{**_PACKAGE_OF, **_EXTRA_PACKAGE_OF}.get(program, program)])
     return found
 
 
@@ -64,11 +86,40 @@ def run_tool(
     variables: Mapping[str, str] = {},
 ) -> bytes:
     """Run a program to its end and return its output."""
-    environment = {**os.environ, "LC_ALL": "C", **variables}
-    environment.pop("MAKEFLAGS", None)
-    command = [tool(program), *arguments]
+    command, environment = [tool(program), *arguments], _environment(variables)
     done = subprocess.run(command, cwd=cwd, input=stdin, env=environment, capture_output=True)
     if done.returncode != 0:
         said = last_lines(done.stderr.decode(errors="replace"))
         raise LabError(f"{program} failed with status {done.returncode}:\n{said}")
     return done.stdout
+
+
+def tool_lines(
+    program: str, *arguments: str | Path, cwd: Path, variables: Mapping[str, str] = {}
+) -> Iterator[str]:
+    """Run a slow program, and yield each line of its output as it comes."""
+    last: deque[str] = deque(maxlen=20)
+    with subprocess.Popen(
+        [tool(program), *arguments],
+        cwd=cwd,
+        env=_environment(variables),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as process:
+        try:
+            for line in process.stdout or ():
+                last.append(line)
+                yield line
+        except BaseException:
+            process.terminate()
+            raise
+    if status := process.returncode:
+        raise LabError(f"{program} failed with status {status}:\n{last_lines(''.join(last))}")
+
+
+def _environment(variables: Mapping[str, str]) -> dict[str, str]:
+    environment = {**os.environ, "LC_ALL": "C", **variables}
+    environment.pop("MAKEFLAGS", None)
+    return environment

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Optional
 
+from ..config.settings import DEBUG_KERNEL
 from .cache import cache_folder, cached
 from .devices import ALL_DEVICES, LabDevice, devices_named
 from .errors import LabError, UnusableBuild
@@ -17,6 +18,7 @@ from .initramfs import build_initramfs, initramfs_key, module_groups
 from .kernel.builder import Headers, ModuleSource, build_modules
 from .kernel.config import check_config
 from .kernel.debian import SOURCES, KernelSource, fetch_kernel, source_of
+from .kernel.debug import DebugKit, debug_kernel, debug_settings
 from .kernel.files import installed_kernel
 from .kernel.module_file import ModuleFile, in_load_order, read_module
 from .kernel.own import own_kernel
@@ -59,10 +61,10 @@ def prepare(
     `devices` names what the guest holds, in place of the default devices. `sources` are folders
     to build more modules from. Only the first call for a Debian kernel needs the network.
     """
-    if not source_of(kernel) and not os.path.isdir(kernel):
+    if kernel != DEBUG_KERNEL and not source_of(kernel) and not os.path.isdir(kernel):
         raise UnusableBuild(
             f"The lab has no kernel {kernel!r}. Name a folder, a version such as 6.12.122, or "
-            f"one of: {', '.join(SOURCES)}."
+            f"one of: {', '.join(SOURCES)}, {DEBUG_KERNEL}."
         )
     if platform.machine() != "x86_64":
         raise LabError("The lab needs an x86-64 host, since its guest runs the host's programs.")
@@ -91,7 +93,8 @@ def _prepare(
         tree = _debian_kernel(kernel, source, progress)
         remedy = f"its driver could not be built. To try again, delete {tree.image.parent}"
     else:
-        tree = find_kernel(Path(kernel).resolve())
+        folder = _debug_kernel(wanted, progress) if kernel == DEBUG_KERNEL else Path(kernel)
+        tree = find_kernel(folder.resolve())
         remedy = "this kernel lacks its driver"
     lacking = () if source else check_config(tree, progress)
 
@@ -154,12 +157,24 @@ def headers_of(kernel: str, progress: Callable[[str], None]) -> Headers:
     """What build_modules() needs to build for a kernel that prepare() takes."""
     if source := source_of(kernel):
         return source.kit(_debian_kernel(kernel, source, progress).release)
+    if kernel == DEBUG_KERNEL:
+        return DebugKit.of(debug_kernel(progress))
     if not Path(kernel, ".config").exists():
         raise UnusableBuild(
             f"A module cannot be built for {kernel}, which is not a kernel's build tree. Build it "
             "yourself, and name it with --module."
         )
     return Path(kernel).resolve()
+
+
+def _debug_kernel(wanted: list[LabDevice], progress: Callable[[str], None]) -> Path:
+    for device in wanted:
+        if not set(device.kernel_options) <= set(debug_settings()):
+            raise UnusableBuild(
+                f"The debug kernel has no driver for {device.names[0]}. Build a kernel with "
+                f"debug.config and {' '.join(device.kernel_options)}, and name it with --kernel."
+            )
+    return debug_kernel(progress)
 
 
 def _debian_kernel(

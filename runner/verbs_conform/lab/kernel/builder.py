@@ -51,7 +51,7 @@ def build_modules(source: ModuleSource, headers: Headers, progress: Callable[[st
 
     def fill(folder: Path, _: Path) -> None:
         progress(f"Building {shown_as}")
-        with _plain_folder() as parent, _workshop(parent, recipe) as workshop:
+        with plain_folder() as parent, _workshop(parent, recipe) as workshop:
             _copy_changes(files, workshop)
             _make(source, shown_as, headers, workshop, progress)
             for module in _modules_of_last_build(workshop):
@@ -104,7 +104,7 @@ def _read_source(folder: Path) -> dict[str, bytes]:
 
 
 @contextmanager
-def _plain_folder() -> Iterator[Path]:
+def plain_folder() -> Iterator[Path]:
     """The cache, unless make would refuse its path or no program may run there."""
     cache = cache_folder().resolve()
     if re.fullmatch(r"[\w/.+-]+", str(cache)) and not os.statvfs(cache).f_flag & os.ST_NOEXEC:

@@ -15,7 +15,7 @@ from ..host_tools import run_tool
 
 _HEADERS = r"linux-(headers|kbuild|base)-"
 _TOOLCHAIN = r"gcc|cpp|binutils|lib(?!gcc-\d+-dev)|zlib|openssl-provider"
-_DRIVERS = "drivers/infiniband"
+DRIVERS = "drivers/infiniband"
 
 
 @dataclass(frozen=True)
@@ -79,4 +79,4 @@ class Kit:
         archive.unpack([tarball], scratch / "source")
         tar_file = f"--file={scratch}/source/usr/src/{tarball.name}.tar.xz"
         options = ("--extract", "--use-compress-program=xz -T0", "--strip-components=1")
-        run_tool("tar", *options, tar_file, f"{tarball.name}/{_DRIVERS}", cwd=folder)
+        run_tool("tar", *options, tar_file, f"{tarball.name}/{DRIVERS}", cwd=folder)

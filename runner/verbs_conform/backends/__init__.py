@@ -36,6 +36,6 @@ def backends_for(
         return [LocalBackend(suite.folder, variables)], peer
     if placement.peer_has_its_own_host:
         kernel = placement.peer_kernel or placement.kernel
-        stock = replace(placement, kernel=kernel, modules=[], module_sources=[])
+        stock = replace(placement, kernel=kernel, modules=[], module_sources=[], counters=None)
         peer = LabBackend(suite, {}, stock, say)
     return [LabBackend(suite, variables, placement, say)], peer

@@ -9,7 +9,7 @@ from typing import Any, Callable, Optional
 from .. import lab
 from ..catalogue.suite import Suite
 from ..config.port_names import SECOND_GUEST, PortName
-from ..config.settings import Placement
+from ..config.settings import Counters, Placement
 from ..lab.devices import ALL_DEVICES
 from ..support.errors import UsageError
 from .base import Backend, Machine
@@ -25,7 +25,7 @@ _STEERING_PREFIXES = (
 )
 
 
-def _names(placement: Placement) -> list[str]:
+def guest_devices(placement: Placement) -> list[str]:
     """The devices that a guest of this run holds."""
     tested = [port.device for port in placement.devices] or lab.DEFAULT_DEVICES
     peer = placement.peer
@@ -33,7 +33,7 @@ def _names(placement: Placement) -> list[str]:
 
 
 def lab_providers(placement: Placement) -> list[str]:
-    return [each.provider for each in lab.devices_named(_names(placement))] if placement.lab else []
+    return [each.provider for each in lab.devices_named(guest_devices(placement))] if placement.lab else []
 
 
 class LabBackend(Backend):
@@ -55,14 +55,16 @@ class LabBackend(Backend):
         self.default_ports = [PortName(name) for name in lab.DEFAULT_DEVICES]
 
     def prepare(self) -> None:
-        if self._guests_per_worker > 1 and any(map(self.is_model, _names(self._placement))):
+        if self._guests_per_worker > 1 and any(map(self.is_model, guest_devices(self._placement))):
             raise UsageError(
                 "--peer lab cannot join the models of two guests. Name the card's other port, "
                 "as in --peer NAME:2"
             )
-        given = self._placement
-        kernel, names = given.kernel or lab.DEFAULT_KERNEL, _names(given)
-        self._image = lab.prepare(kernel, self._say, given.modules, names, given.module_sources)
+        given, flags = self._placement, self._counters.module_flags
+        kernel, names = given.kernel or lab.DEFAULT_KERNEL, guest_devices(given)
+        self._image = lab.prepare(
+            kernel, self._say, given.modules, names, given.module_sources, flags
+        )
         self.default_ports = [PortName(name) for name in self._image.devices]
         if self._guests_per_worker > 1 and (lacking := self._image.lacks_for_a_cable):
             raise UsageError(f"--peer lab needs a kernel with {' and '.join(lacking)}")
@@ -70,7 +72,10 @@ class LabBackend(Backend):
     def machine(self, console_log: Path, parallel: bool = False, plug: Any = None) -> Machine:
         # Emulating a second CPU doubles the cost of a case.
         cpus = self._placement.lab_cpus or (2 if parallel else 1)
-        return lab.Guest(self._image, self._suite.folder, console_log, self._variables, cpus, plug)
+        counters = self._placement.counters or Counters(0, {})
+        variables = {**self._variables, **counters.variables}
+        folder = self._suite.folder
+        return lab.Guest(self._image, folder, console_log, variables, cpus, plug, counters.size)
 
     def cable(self) -> contextlib.AbstractContextManager[Sequence[Any]]:
         return lab.cable()

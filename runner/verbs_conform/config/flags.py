@@ -205,6 +205,11 @@ def add_execution_flags(add: AddFlag) -> None:
 
 def add_result_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
     add("--out", type=Path, metavar="DIR", help="default: a new dated folder under results/")
+    add(
+        "--coverage",
+        action="store_true",
+        help="in the lab, make a page of the driver's and the provider's lines that the run reached",
+    )
     add("--resume", action="store_true", help="finish the run in --out; give its flags again")
     add("--baseline", type=Path, metavar="FILE", help="be red for any difference from this file")
     add("--allow-fixed", action="store_true", help="a known failure that passes is only a notice")

@@ -1,6 +1,7 @@
 """What the user asked for, split by the layer that needs it."""
 
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Optional, TypeVar
@@ -64,6 +65,14 @@ class CaseSettings:
         return words
 
 
+@dataclass(frozen=True)
+class Counters:
+    """What the guests of a run with --coverage need."""
+
+    size: int
+    variables: Mapping[str, str]
+
+
 @dataclass
 class Placement:
     """Where cases run: the hosts or the lab, the software under test, the ports and the peer."""
@@ -75,6 +84,8 @@ class Placement:
     lab_cpus: Optional[int] = None
     rdma_core: Optional[Path] = None
     interpose: Optional[str] = None
+    coverage: bool = False
+    counters: Optional[Counters] = None  # The session sets it, after it has built for --coverage.
     hosts: list[str] = field(default_factory=list)
     slurm: bool = False
     host_wait: float = 600.0
@@ -120,6 +131,8 @@ class Placement:
             raise UsageError("--module needs --lab. On this host, load the module with insmod")
         if self.module_sources and not self.lab:
             raise UsageError("--module-source builds for the lab's kernel, so it needs --lab")
+        if self.coverage and not self.lab:
+            raise UsageError("--coverage loads drivers that count their lines, so it needs --lab")
         if self.lab_cpus and not self.lab:
             raise UsageError("--lab-cpus needs --lab")
         if self.lab:  # The second port serves as the far end, and is tested only when named.

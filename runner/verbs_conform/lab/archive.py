@@ -27,7 +27,7 @@ class Package:
         return f"{self.name}={self.version}"
 
 
-def source_lines(host_targets: str, suites: Sequence[str]) -> list[str]:
+def source_lines(host_targets: str, suites: Sequence[str], kind: str = "deb") -> list[str]:
     """sources.list lines for `suites`, given the host's as lines of "URI SUITE COMPONENT"."""
     mirrors: dict[tuple[str, bool], None] = {}
     for target in host_targets.splitlines():
@@ -38,8 +38,9 @@ def source_lines(host_targets: str, suites: Sequence[str]) -> list[str]:
         # Debian's mirrors keep the security archive beside the main one.
         mirrors |= {(f"{uri.rstrip('/')}-security/", True): None for uri, _ in mirrors}
     # Debian's key alone is trusted, which rules out other archives that use its suite names.
+    index = "Packages" if kind == "deb" else "Sources"
     return [
-        f"deb [arch=amd64 signed-by={DEBIAN_KEYRING} target=Packages] {uri} {suite} main"
+        f"{kind} [arch=amd64 signed-by={DEBIAN_KEYRING} target={index}] {uri} {suite} main"
         for suite in suites
         for uri, security in mirrors
         if security == suite.endswith("-security")
@@ -56,8 +57,10 @@ def parse_package(record: str) -> Package:
 class Archive:
     """Looks packages up and downloads them. Installs nothing and needs no root."""
 
-    def __init__(self, folder: Path, suites: Sequence[str]) -> None:
+    def __init__(self, folder: Path, suites: Sequence[str], kind: str = "deb") -> None:
+        """`kind` is "deb" for binary packages, or "deb-src" for source packages."""
         self._folder = folder
+        self._kind = kind
         self._suites = suites
         for name in ("lists/partial", "cache/archives/partial", "empty", "debs"):
             (folder / name).mkdir(parents=True)
@@ -73,7 +76,7 @@ class Archive:
     def update(self) -> None:
         columns = "--format=$(REPO_URI) $(RELEASE) $(COMPONENT)"
         targets = run_tool("apt-get", "indextargets", "--no-release-info", columns)
-        lines = source_lines(targets.decode(errors="replace"), self._suites)
+        lines = source_lines(targets.decode(errors="replace"), self._suites, self._kind)
         if not lines:
             raise LabError(
                 "The lab fetches its files from Debian, but apt has no Debian mirror on this "
@@ -135,6 +138,12 @@ class Archive:
         for deb in self.download(packages, destination):
             run_tool("dpkg-deb", "--extract", deb, destination)
             deb.unlink()
+
+    def unpack_source(self, name: str, destination: Path) -> None:
+        """Download a source package, and unpack it with Debian's patches applied."""
+        self._apt("apt-get", "source", "--download-only", name)
+        [description] = (self._folder / "debs").glob("*.dsc")
+        run_tool("dpkg-source", "--no-copy", "--extract", description, destination)
 
     def _apt(self, program: str, *arguments: str) -> str:
         settings = {

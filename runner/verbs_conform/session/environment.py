@@ -3,6 +3,8 @@
 import re
 import shlex
 import sys
+from pathlib import Path
+from typing import Optional
 
 from verbs_conform_reports.capabilities import from_survey
 from verbs_conform_reports.model import INTERPOSE_VARIABLE, Run
@@ -28,11 +30,18 @@ _OF_THE_CASES = "seed timeout_scale history no_garbage unprivileged peer_in impa
 
 
 class Describer:
-    def __init__(self, suite: Suite, placement: Placement, settings: CaseSettings) -> None:
+    def __init__(
+        self,
+        suite: Suite,
+        placement: Placement,
+        settings: CaseSettings,
+        built: Optional[Path] = None,
+    ) -> None:
+        """`built` is an rdma-core that the lab built, which cases load in place of the chosen."""
         self._program = suite.command()
         self._placement = placement
         self._settings = settings
-        self._libraries = LoadedLibraries(suite, placement.rdma_core)
+        self._libraries = LoadedLibraries(suite, built or placement.rdma_core)
         self._peers_libraries = self._libraries
         if placement.peer_has_its_own_host:
             self._peers_libraries = LoadedLibraries(suite, None)
@@ -84,6 +93,7 @@ def _members(source: object, names: str) -> dict[str, object]:
 
 def _placement_flags(port: PortUnderTest, placement: Placement) -> list[str]:
     switches = ["--lab"] * placement.lab + ["--slurm"] * placement.slurm
+    switches += ["--coverage"] * placement.coverage
     return switches + _given(
         ("--host", port.remote),
         ("--kernel", placement.kernel),

@@ -26,6 +26,7 @@ from ..inventory.ports import RunName
 from ..store.folders import claim_folder, make_folder
 from ..store.journal import JOURNAL_FILE, Journal
 from ..support.signals import signals_as_interrupts
+from .coverage import Coverage
 from .environment import Describer
 from .loopback import Loopback
 from .plan import Plan, begin_journal
@@ -55,12 +56,17 @@ def open_session(
 ) -> Iterator["Session"]:
     """Opens a session, checking the settings first. `list_only` makes no results folder."""
     suite, placement = Suite.locate(), settings.placement
-    plan, describer = Plan(suite, settings), Describer(suite, placement, settings.cases)
+    plan, coverage = Plan(suite, settings), None
+    if placement.coverage and not list_only:
+        coverage = Coverage(placement, display.say)
+        placement = coverage.placement
+    describer = Describer(suite, settings.placement, settings.cases, placement.rdma_core)
     claim = contextlib.nullcontext((None, None)) if list_only else _results_folder(settings.output)
     with contextlib.ExitStack() as stack:
         folder, logs = stack.enter_context(claim)
         opening = open_workers(suite, placement, settings.cases, logs, display.say)
-        yield Session(settings, plan, describer, stack.enter_context(opening), folder, display)
+        workers = stack.enter_context(opening)
+        yield Session(settings, plan, describer, workers, folder, display, coverage)
 
 
 @contextlib.contextmanager
@@ -87,8 +93,10 @@ class Session:
         workers: Workers,
         folder: Optional[Path],
         display: Display,
+        coverage: Optional[Coverage],
     ) -> None:
         self._began = time.monotonic()
+        self._coverage = coverage
         self._settings = settings
         self._describer = describer
         self._folder = folder
@@ -126,6 +134,8 @@ class Session:
             results.status = Status.INCOMPLETE
             results.notices.append(f"The reports could not be written: {error}")
         self._display.summarise(results, folder)
+        if self._coverage:
+            self._display.say(self._coverage.write_page(folder))
         return results
 
     def _size_pools(self, wanted: list[Wanted]) -> None:

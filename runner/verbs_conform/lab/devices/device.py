@@ -23,6 +23,7 @@ class LabDevice:
     by_default: bool = False
     needed_modules: tuple[str, ...] = ()  # Beside the driver and what that depends on.
     optional_modules: tuple[str, ...] = ()
+    source_folder: str = ""  # The driver's, in the kernel's source. --coverage builds it.
     # For a driver that Debian's kernels leave out: its folder in the kernel's source.
     build_from: Optional[str] = None
     module_parameters: tuple[str, ...] = ()  # As MODULE.NAME=VALUE.

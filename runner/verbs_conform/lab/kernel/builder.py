@@ -51,13 +51,15 @@ def build_modules(source: ModuleSource, headers: Headers, progress: Callable[[st
 
     def fill(folder: Path, _: Path) -> None:
         progress(f"Building {shown_as}")
-        with plain_folder() as parent, _workshop(parent, recipe) as workshop:
+        with plain_folder() as parent, workshop_for(parent, recipe) as workshop:
             _copy_changes(files, workshop)
             _make(source, shown_as, headers, workshop, progress)
             for module in _modules_of_last_build(workshop):
                 shutil.copy(module, folder)
             for notes in workshop.rglob("*.gcno"):
-                shutil.copy(notes, folder)
+                copy = folder / notes.relative_to(workshop)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(notes, copy)
         if not any(folder.glob("*.ko")):
             raise DoesNotCompile(
                 f"{shown_as} built no module. Its makefile must set obj-m, or obj-$(CONFIG_NAME) "
@@ -115,7 +117,7 @@ def plain_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def _workshop(parent: Path, recipe: str) -> Iterator[Path]:
+def workshop_for(parent: Path, recipe: str) -> Iterator[Path]:
     """The folder where make runs, which keeps its object files for the next build."""
     folder = parent / f"objects-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     with folder.with_name(f".{folder.name}.lock").open("w") as lock:

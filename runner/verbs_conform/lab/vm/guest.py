@@ -16,6 +16,7 @@ from ...support.build_ids import KERNEL, build_id
 from ..devices import devices_named
 from ..errors import LabError, last_lines
 from ..image import Image
+from . import shared_memory
 from .cable import Plug
 from .clock import keeps_time
 from .qemu import Qemu, kvm_usable, machine_command
@@ -55,7 +56,10 @@ class Guest:
         environment: Mapping[str, str] = {},
         cpus: int = 1,
         plug: Plug | None = None,
+        counter_bytes: int = 0,
     ) -> None:
+        """With `counter_bytes`, each start leaves a file of that much shared memory by the log."""
+        self._counter_bytes = counter_bytes
         self._image = image
         self._suite_dir = suite_dir.resolve()
         self._console_log = console_log
@@ -154,11 +158,13 @@ class Guest:
     def _bring_up(self) -> Qemu:
         """Return a machine whose init waits for the launch message."""
         end = self._plug.end if self._plug else None
+        counters = shared_memory.DEVICE_ARGUMENTS if self._counter_bytes else ()
         if kvm_usable():
             with suppress(LabError):
-                return self._boot(machine_command(self._image, "kvm", end), _KVM_BOOT_DEADLINE)
+                command = [*machine_command(self._image, "kvm", end), *counters]
+                return self._boot(command, _KVM_BOOT_DEADLINE)
 
-        command = machine_command(self._image, "tcg", end)
+        command = [*machine_command(self._image, "tcg", end), *counters]
         snapshot = Snapshot(self._image.kernel.parent, command)
         if snapshot.folder.exists():
             try:
@@ -188,6 +194,8 @@ class Guest:
         self._close()
         self._console_log.parent.mkdir(parents=True, exist_ok=True)
         self._console_start = self.console_size()
+        if size := self._counter_bytes:
+            command = [*command, *shared_memory.backend_arguments(self._console_log, size)]
         with self._stop_lock:
             if self._stopped:
                 raise LabError("The lab was stopped while it started.")

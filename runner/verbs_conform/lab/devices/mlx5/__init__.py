@@ -11,6 +11,7 @@ DEVICE = LabDevice(
     names=("mlx5_0",),
     provider="mlx5",
     driver="mlx5_ib",
+    source_folder="drivers/infiniband/hw/mlx5",
     kernel_options=(
         *("CONFIG_PCI_MSI=y", "CONFIG_ETHERNET=y", "CONFIG_NET_VENDOR_MELLANOX=y"),
         *("CONFIG_MLX5_CORE=m", "CONFIG_MLX5_INFINIBAND=m"),

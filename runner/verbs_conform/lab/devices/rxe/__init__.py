@@ -9,6 +9,7 @@ DEVICE = LabDevice(
     names=("rxe0", "rxe1"),
     provider="rxe",
     driver="rdma_rxe",
+    source_folder="drivers/infiniband/sw/rxe",
     kernel_options=("CONFIG_RDMA_RXE=m",),
     unreachable_address="192.0.2.99",
     scripted_peers={"rxe0": "v1", "rxe1": "v0"},

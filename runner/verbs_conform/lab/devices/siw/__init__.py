@@ -9,6 +9,7 @@ DEVICE = LabDevice(
     names=("siw0",),
     provider="siw",
     driver="siw",
+    source_folder="drivers/infiniband/sw/siw",
     kernel_options=("CONFIG_RDMA_SIW=m",),
     unreachable_address="198.51.100.99",
     scripted_peers={"siw0": "d0"},

@@ -63,10 +63,10 @@ def build_libraries(
         content = hashlib.sha256(b"".join(file.read_bytes() for file in files.values()))
 
         def fill(folder: Path, _: Path) -> None:
-            shutil.copytree(build / "lib", folder / "lib", symlinks=True)
-            for link in (folder / "lib").iterdir():
-                if not link.exists() or link.resolve().name not in {f.name for f in files.values()}:
-                    link.unlink()  # It belongs to a provider that this run does not measure.
+            (folder / "lib").mkdir()
+            for file in (build / "lib").iterdir():
+                if file.resolve() in files.values():
+                    shutil.copy(file, folder / "lib", follow_symlinks=False)
             for notes in build.rglob("*.gcno"):
                 copy = folder / "notes" / notes.relative_to(build)
                 copy.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ from verbs_conform.baseline.gate import Expectation
 from verbs_conform.baseline.model import Baseline
 from verbs_conform.baseline.reading import read_baseline
 from verbs_conform.catalogue.suite import Entry, Suite, current_ids
+from verbs_conform.config.settings import DEBUG_KERNEL
 from verbs_conform.execution.judge import TEARDOWN
 from verbs_conform.findings import Finding, Findings, shipped
 from verbs_conform.lab import DEFAULT_KERNEL
@@ -27,7 +28,7 @@ from verbs_conform_reports.model import PROBLEMS, REQUESTER, WORST_FIRST, Outcom
 from verbs_conform_reports.text import counted
 
 DEFAULT_RDMA_CORE = "44"
-PINNED_KERNELS = ("6.1", "6.12")
+PINNED_KERNELS = ("6.1", "6.12", DEBUG_KERNEL)
 TEMPLATE = Path(__file__).with_name("findings_page.md")
 NOT_RUN = Path(__file__).with_name("not_run.toml")
 
@@ -159,6 +160,8 @@ def versions(
     finding: Finding, sightings: list[Sighting], tried: list[Setup], gaps: list[Gap]
 ) -> str:
     """Says `all` only if the finding was seen with every kernel and rdma-core of the lab."""
+    if not (sightings := [each for each in sightings if each.setup.kernel != DEBUG_KERNEL]):
+        return ", ".join(filter(None, [finding.versions, "seen only with the debug kernel"]))
     seen = {each.setup for each in sightings}
     expected = [
         setup
@@ -240,7 +243,7 @@ def page_of(
     tried: list[Setup] = []
     for path in paths:
         baseline = read_baseline(path, current_ids(catalogue))
-        tried += setups_of(baseline)
+        tried += [each for each in setups_of(baseline) if each.kernel != DEBUG_KERNEL]
         for name, sighting in sightings_in(baseline, cases):
             if was_run(sighting.setup, sighting.case, gaps):
                 sightings[name].append(sighting)

@@ -72,6 +72,13 @@ def test_a_finding_has_its_versions_rule_cause_and_flags(page):
     ]
 
 
+def test_the_debug_kernel_is_not_counted_as_a_version(page):
+    text = page('kernel = "6.1"', 'kernel = "debug"')
+    assert "seen only with the debug kernel" in text
+    assert "--kernel debug" in text
+    assert "Linux debug" not in text
+
+
 def test_a_finding_that_a_version_does_not_show_is_not_said_to_be_in_all(page):
     text = page('fixed_in = "Linux 6.12"', "")
     assert "Versions: seen with Linux 6.1 with rdma-core 44." in text

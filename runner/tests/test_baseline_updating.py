@@ -236,6 +236,7 @@ def test_a_baseline_may_leave_the_checks_to_the_shipped_findings(library_bug):
     ("host", "part_id", "limit"),
     [
         ({"kernel": "5.14.0-362.el9"}, 4123, 'kernel = "5.14"'),
+        ({"kernel": "6.12.122-debug"}, 4123, 'kernel = "debug"'),
         ({"rdma_core": "65.0"}, 4123, 'rdma_core = "65"'),
         ({}, 4129, 'part_id = "4129"'),
     ],

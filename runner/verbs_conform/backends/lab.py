@@ -33,7 +33,11 @@ def guest_devices(placement: Placement) -> list[str]:
 
 
 def lab_providers(placement: Placement) -> list[str]:
-    return [each.provider for each in lab.devices_named(guest_devices(placement))] if placement.lab else []
+    return (
+        [each.provider for each in lab.devices_named(guest_devices(placement))]
+        if placement.lab
+        else []
+    )
 
 
 class LabBackend(Backend):
@@ -48,7 +52,8 @@ class LabBackend(Backend):
     ) -> None:
         steering = {k: v for k, v in os.environ.items() if k.startswith(_STEERING_PREFIXES)}
         self._suite = suite
-        self._variables = {**steering, **variables}
+        self._counters = placement.counters or Counters()
+        self._variables = {**steering, **variables, **self._counters.variables}
         self._placement = placement
         self._say = say
         self._guests_per_worker = 2 if placement.peer == SECOND_GUEST else 1
@@ -72,10 +77,8 @@ class LabBackend(Backend):
     def machine(self, console_log: Path, parallel: bool = False, plug: Any = None) -> Machine:
         # Emulating a second CPU doubles the cost of a case.
         cpus = self._placement.lab_cpus or (2 if parallel else 1)
-        counters = self._placement.counters or Counters(0, {})
-        variables = {**self._variables, **counters.variables}
-        folder = self._suite.folder
-        return lab.Guest(self._image, folder, console_log, variables, cpus, plug, counters.size)
+        folder, size = self._suite.folder, self._counters.size
+        return lab.Guest(self._image, folder, console_log, self._variables, cpus, plug, size)
 
     def cable(self) -> contextlib.AbstractContextManager[Sequence[Any]]:
         return lab.cable()

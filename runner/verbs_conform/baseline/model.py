@@ -16,6 +16,8 @@ from .gate import Expectation
 FORMAT = 1
 VERSION_KEYS = ("kernel", "rdma_core")
 LIMIT_KEYS = ("part_id", *VERSION_KEYS, "role", "peer_provider", "peer_kernel")
+# As a kernel's limit, it fits a release that ends in -debug or +debug.
+DEBUG_FLAVOUR = "debug"
 RECORDED_KEYS = ("part_id", *VERSION_KEYS)
 # Real rdma-core providers with similar names, which must not be reported as typos.
 _SIMILAR_PROVIDERS = frozenset({"mlx4", "mlx5", "erdma", "irdma", "ocrdma", "vmw_pvrdma"})
@@ -71,6 +73,8 @@ def _misspelt(word: str, providers: set[str]) -> Optional[str]:
 
 def fits_limit(wanted: str, actual: str) -> bool:
     """6.1 fits 6.1.0-13-amd64, but not 6.12."""
+    if wanted == DEBUG_FLAVOUR:
+        return re.search(rf"(^|[-+]){DEBUG_FLAVOUR}$", actual) is not None
     return re.match(re.escape(wanted) + r"(?![0-9])", actual) is not None
 
 

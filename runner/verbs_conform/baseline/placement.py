@@ -7,7 +7,7 @@ import re
 
 from verbs_conform_reports.model import Run
 
-from .model import RECORDED_KEYS, Baseline, Section, fact, fits_limit
+from .model import DEBUG_FLAVOUR, RECORDED_KEYS, Baseline, Section, fact, fits_limit
 
 # The part of each value that identifies a set-up. A kernel's stable updates count as one set-up.
 _SERIES = {"part_id": r"[0-9]+", "kernel": r"[0-9]+\.[0-9]+", "rdma_core": r"[0-9]+"}
@@ -28,7 +28,10 @@ def section_for(baseline: Baseline, run: Run) -> Section:
     differing = {
         key: value
         for key, value in recorded_facts(run).items()
-        if key in recorded and not fits_limit(recorded[key], fact(run, key))
+        if key in recorded
+        and (
+            value == DEBUG_FLAVOUR != recorded[key] or not fits_limit(recorded[key], fact(run, key))
+        )
     }
     limits = {key: [value] for key, value in {**differing, **_peer_facts(run)}.items()}
     if limits.keys() <= narrowest.limits.keys():
@@ -48,5 +51,7 @@ def _peer_facts(run: Run) -> dict[str, str]:
 
 
 def _series(run: Run, key: str) -> str:
+    if fits_limit(DEBUG_FLAVOUR, fact(run, key)):  # It reports faults that others overlook.
+        return DEBUG_FLAVOUR
     match = re.match(_SERIES[key.removeprefix("peer_")], fact(run, key))
     return match[0] if match else ""

@@ -16,7 +16,7 @@ from ..support.errors import UsageError, did_you_mean
 from ..support.toml import Source
 from ..support.toml_keys import Mistake, format_in, table_with
 from .gate import Expectation
-from .model import FORMAT, LIMIT_KEYS, RECORDED_KEYS, VERSION_KEYS, Baseline, Section
+from .model import DEBUG_FLAVOUR, FORMAT, LIMIT_KEYS, RECORDED_KEYS, VERSION_KEYS, Baseline, Section
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome if outcome is not Outcome.NOTRUN}
 _PLAIN_ENTRIES = {word: Expectation((outcome,)) for word, outcome in _OUTCOMES.items()}
@@ -153,6 +153,8 @@ def _limit(table: dict[str, Any], key: str) -> list[str]:
 
 
 def _version(key: str, value: str) -> str:
+    if key.endswith("kernel") and value.lower() == DEBUG_FLAVOUR:
+        return DEBUG_FLAVOUR
     match = _VERSION.fullmatch(value) if len(value) <= 200 else None
     if not match:
         raise Mistake(

@@ -69,8 +69,9 @@ class CaseSettings:
 class Counters:
     """What the guests of a run with --coverage need."""
 
-    size: int
-    variables: Mapping[str, str]
+    size: int = 0
+    variables: Mapping[str, str] = field(default_factory=dict)
+    module_flags: tuple[str, ...] = ()  # For the compiler.
 
 
 @dataclass

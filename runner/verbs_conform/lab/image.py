@@ -55,11 +55,13 @@ def prepare(
     modules: Sequence[Path] = (),
     devices: Collection[str] = (),
     sources: Sequence[Path] = (),
+    flags: Sequence[str] = (),
 ) -> Image:
     """Return the image for a Debian kernel or a folder, with `modules` in place of its own.
 
     `devices` names what the guest holds, in place of the default devices. `sources` are folders
-    to build more modules from. Only the first call for a Debian kernel needs the network.
+    to build more modules from, with these `flags` for the compiler. Only the first call for a
+    Debian kernel needs the network.
     """
     if kernel != DEBUG_KERNEL and not source_of(kernel) and not os.path.isdir(kernel):
         raise UnusableBuild(
@@ -71,7 +73,8 @@ def prepare(
     try:
         wanted = devices_named(devices)
         given = [read_module(file) for file in modules]
-        built = [[*map(read_module, modules_from(each, kernel, progress))] for each in sources]
+        files = [modules_from(each, kernel, progress, flags) for each in sources]
+        built = [[read_module(file) for file in each] for each in files]
         return _prepare(kernel, given, built, wanted, progress)
     except OSError as failure:
         raise LabError(

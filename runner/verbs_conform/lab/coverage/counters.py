@@ -56,12 +56,14 @@ class Slot:
         """After a header page, the section, and a page for a section that begins in mid-page."""
         return self.offset + (self.size // _PAGE + 3) * _PAGE
 
-    def totals(self, memories: Iterable[bytes]) -> Iterator[tuple[str, dict[str, list[int]]]]:
-        """For each unit, its name and each function's counters, summed over the guests."""
-        sections = []
+    def sections(self, memories: Iterable[bytes]) -> Iterator[bytes]:
+        """The binary's section, from each guest that loaded it."""
         for memory in memories:
             if start := int.from_bytes(memory[self.offset : self.offset + 8], "little"):
-                sections.append(memory[self.offset + start :][: self.size])
+                yield memory[self.offset + start : self.offset + start + self.size]
+
+    def totals(self, sections: Sequence[bytes]) -> Iterator[tuple[str, dict[str, list[int]]]]:
+        """For each unit, its name and each function's counters, summed over the guests."""
         for unit in self.units:
             yield unit.name, {name: _sum(sections, at) for name, at in unit.functions.items()}
 

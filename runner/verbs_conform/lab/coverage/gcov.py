@@ -7,7 +7,7 @@ import json
 import struct
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,20 +47,24 @@ class _Notes:
         for name in self.identities.keys() & counters.keys():
             values = counters[name]
             records += [struct.pack("<II", _FUNCTION_TAG, 12), self.identities[name]]
-            records += [struct.pack(f"<II{len(values)}Q", _ARC_COUNTS_TAG, 8 * len(values), *values)]
+            records += [
+                struct.pack(f"<II{len(values)}Q", _ARC_COUNTS_TAG, 8 * len(values), *values)
+            ]
         return b"".join(records) + bytes(4)
 
 
-def line_counts(slot: Slot, memories: Iterable[bytes]) -> dict[Path, FileCounts]:
+def line_counts(slot: Slot, sections: Sequence[bytes]) -> dict[Path, FileCounts]:
     """The counts of each source file of the slot's binary."""
     binary = slot.binary
     candidates = defaultdict(list)
     for path in sorted(binary.notes.rglob("*.gcno")):
         candidates[Path(path.stem.removesuffix(".c")).name].append(_Notes(path))
     with tempfile.TemporaryDirectory(prefix="verbs-conform-gcov-") as scratch:
-        for number, (name, counters) in enumerate(slot.totals(memories)):
+        for number, (name, counters) in enumerate(slot.totals(sections)):
             # Files in different folders may share a name, but not their functions.
-            notes = max(candidates[name], key=lambda it: len(it.identities.keys() & counters.keys()))
+            notes = max(
+                candidates[name], key=lambda it: len(it.identities.keys() & counters.keys())
+            )
             Path(scratch, f"{number}.gcno").write_bytes(notes.content)
             Path(scratch, f"{number}.gcda").write_bytes(notes.data_file(counters))
         gcov = str(binary.toolchain / f"usr/bin/gcov-{notes.gcc}")

@@ -1,74 +1,58 @@
 """Chooses what a run measures, and builds that."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Optional
 
+from ...config.settings import Counters, Placement
 from ..devices import devices_named
 from ..errors import LabError, UnusableBuild
 from ..host_tools import require_tools
-from ..image import headers_of
-from ..kernel.builder import ModuleSource
+from ..kernel.debian import DEFAULT_KERNEL
 from ..kernel.module_file import read_module
 from ..vm.shared_memory import GUEST_PATH
-from .counters import Binary, Slot, lay_out
-from .drivers import build_counted, build_mover, driver_source
+from .counters import Binary, Slot, lay_out, memory_size
+from .drivers import MODULE_FLAGS, ModuleBuilder
 from .libraries import build_libraries, debian_source, source_in
 
 
-@dataclass(frozen=True)
-class Instrumented:
-    modules: Sequence[Path]
-    rdma_core: Optional[Path]  # None if its source could not be had.
-    slots: Sequence[Slot]
-    mover: Path
-
-    @property
-    def variables(self) -> dict[str, str]:
-        """For guest_files/counters, and for library/counters.c."""
-        places = {f"LAB_SLOT_{s.binary.name}": f"{s.offset}:{s.size}" for s in self.slots}
-        return {"LAB_COUNTERS": GUEST_PATH, "LAB_MOVER": str(self.mover.resolve()), **places}
-
-
 def instrument(
-    kernel: str,
-    devices: Collection[str],
-    sources: Sequence[ModuleSource],
-    prebuilt: Sequence[Path],
-    rdma_core: Optional[Path],
-    progress: Callable[[str], None],
-) -> Instrumented:
-    """`sources` and `prebuilt` are the user's modules, which replace the kernel's own."""
+    asked: Placement, devices: Collection[str], progress: Callable[[str], None]
+) -> tuple[Placement, list[Slot]]:
+    """Returns what to run in place of `asked`, and where its counters will be."""
     require_tools("--coverage", "genhtml")
-    held, headers = devices_named(devices), headers_of(kernel, progress)
-    modules = [each for source in sources for each in build_counted(source, headers, progress)]
-    given = {read_module(file).name: file for file in prebuilt}
-    for file in given.values():
+    held, builder = devices_named(devices), ModuleBuilder(asked.kernel or DEFAULT_KERNEL, progress)
+    sources = list(asked.module_sources)
+    modules = [module for source in sources for module in builder.with_counters(source)]
+    given = {*(read_module(file).name for file in asked.modules), *(m.name for m in modules)}
+    for file in asked.modules:
         progress(f"{file} is not measured. To measure it, name its folder with --module-source")
-    for device in held:
-        if device.source_folder and device.driver not in {*given, *(m.name for m in modules)}:
-            modules += build_counted(driver_source(device, headers, progress), headers, progress)
-    libraries = _libraries(rdma_core, sorted({device.provider for device in held}), progress)
-    if not (binaries := [*modules, *libraries]):
+    for device in {each.driver: each for each in held if each.source_folder}.values():
+        if device.driver not in given:
+            sources.append(builder.source_of(device))
+            modules += builder.with_counters(sources[-1])
+    libraries = _libraries(asked.rdma_core, sorted({each.provider for each in held}), progress)
+    if not (slots := lay_out([*modules, *libraries])):
         raise UnusableBuild("--coverage has the source of no module and of no library.")
-    return Instrumented(
-        [each.file for each in modules],
-        libraries[0].file.parent if libraries else None,
-        lay_out(binaries),
-        build_mover(headers, progress),
-    )
+
+    # guest_files/counters and library/counters.c read these.
+    variables = {f"LAB_SLOT_{each.binary.name}": f"{each.offset}:{each.size}" for each in slots}
+    variables |= {"LAB_COUNTERS": GUEST_PATH, "LAB_MOVER": str(builder.mover().resolve())}
+    counters = Counters(memory_size(slots), variables, MODULE_FLAGS)
+    rdma_core = libraries[0].file.parent if libraries else asked.rdma_core
+    return replace(asked, module_sources=sources, rdma_core=rdma_core, counters=counters), slots
 
 
 def _libraries(
     chosen: Optional[Path], providers: Sequence[str], progress: Callable[[str], None]
 ) -> list[Binary]:
-    advice = "The libraries are not measured. To measure them, name a source tree with --rdma-core"
     try:
         source = source_in(chosen) if chosen else debian_source(progress)
-    except LabError as failure:  # Many mirrors carry no source.
-        progress(f"Cannot fetch that source. {failure}")
+    except LabError as failure:  # Some mirrors carry no source.
+        progress(f"Cannot fetch that source: {' '.join(str(failure).split())}")
         source = None
     if not source:
-        progress(advice)
-    return build_libraries(source, providers, progress) if source else []
+        progress("The libraries are not measured. To measure them, name a source with --rdma-core")
+        return []
+    return build_libraries(source, providers, progress)

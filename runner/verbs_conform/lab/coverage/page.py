@@ -17,7 +17,9 @@ def write_page(slots: Sequence[Slot], guests: Sequence[Path], folder: Path) -> d
     merged: dict[Path, FileCounts] = defaultdict(FileCounts)
     shares = {}
     for slot in slots:
-        files = line_counts(slot, memories)
+        if not (sections := list(slot.sections(memories))):
+            continue  # A folder such as drivers/infiniband/core has modules that no guest loads.
+        files = line_counts(slot, sections)
         counts = [count for file in files.values() for count in file.lines.values()]
         shares[slot.binary.name] = sum(map(bool, counts)) / len(counts) if counts else 0.0
         for path, file in files.items():  # rdma-core's libraries have some files in common.

@@ -33,9 +33,12 @@ _FILES_PER_MESSAGE = 100
 _VARIABLES = {
     "PATH": "/usr/bin:/bin",
     # With these, ccache lets a build that was interrupted go on where it stopped.
-    **{"CCACHE_DEPEND": "1", "CCACHE_NOHASHDIR": "1"},
-    **{"KBUILD_BUILD_TIMESTAMP": "1970-01-01", "KBUILD_BUILD_VERSION": "1"},
-    **{"KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab"},
+    "CCACHE_DEPEND": "1",
+    "CCACHE_NOHASHDIR": "1",
+    "KBUILD_BUILD_TIMESTAMP": "1970-01-01",
+    "KBUILD_BUILD_VERSION": "1",
+    "KBUILD_BUILD_USER": "lab",
+    "KBUILD_BUILD_HOST": "lab",
 }
 
 

@@ -41,6 +41,34 @@ PORT = PortUnderTest(None, DEVICE, Port(1, "IBV_PORT_ACTIVE", "roce", netdev="et
             ],
             ["BUG in kfree"],
         ),
+        (
+            [
+                "WARNING: possible recursive locking detected",
+                "ffff8880 (&qp->lock){..-.}-{2:2}, at: rxe_flush.isra.0+0x1f/0x30 [rdma_rxe]",
+                " rxe_sender+0x1f/0x30 [rdma_rxe]",
+            ],
+            ["lockdep possible recursive locking detected in rxe_flush"],
+        ),
+        (["[   8.10] [ BUG: Invalid wait context ]"], ["lockdep Invalid wait context"]),
+        (
+            ["INFO: trying to register non-static key.", " siw_sq_flush+0x1/0x2 [siw]"],
+            ["lockdep trying to register non-static key in siw_sq_flush"],
+        ),
+        (
+            [
+                "BUG: sleeping function called from invalid context at kernel/locking/rwsem.c:1",
+                " down_write+0x1/0x2",
+                " close_socket+0x1/0x2 [siw]",
+            ],
+            ["BUG sleeping function called from invalid context in close_socket"],
+        ),
+        (
+            [
+                "WARNING: CPU: 0 PID: 9 at lib/debugobjects.c:1 debug_print_object+0x1/0x2",
+                " rxe_qp_do_cleanup+0x1/0x2 [rdma_rxe]",
+            ],
+            ["WARNING in rxe_qp_do_cleanup"],
+        ),
         (["watchdog: BUG: soft lockup - CPU#0 stuck for 26s! [a:7]"], ["BUG soft lockup"]),
         (["INFO: task a:77 blocked for more than 120 seconds."], ["hung task"]),
         (["rcu: INFO: rcu_preempt self-detected stall on CPU"], ["RCU stall"]),
@@ -49,6 +77,19 @@ PORT = PortUnderTest(None, DEVICE, Port(1, "IBV_PORT_ACTIVE", "roce", netdev="et
 )
 def test_a_report_gets_a_name_without_addresses_or_line_numbers(log, names):
     assert [report.name for report in find_reports(log)] == names
+
+
+@pytest.mark.parametrize(
+    ("line", "silences"),
+    [
+        ("WARNING: CPU: 0 PID: 9 at mm/gup.c:1 pin+0x1/0x2", False),
+        ("WARNING: CPU: 0 PID: 9 at kernel/locking/mutex.c:1 __mutex_lock+0x1/0x2", True),
+        ("WARNING: a/77 still has locks held!", True),
+        ("UBSAN: shift-out-of-bounds in ./include/linux/log2.h:57:13", True),
+    ],
+)
+def test_only_a_plain_warning_leaves_the_checkers_on(line, silences):
+    assert [report.may_silence_later_ones for report in find_reports([line])] == [silences]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,17 @@ from verbs_conform.session import plan
 
 BUILD = Path(os.environ.get("VERBS_CONFORM_BUILD", ROOT / "build")).resolve()
 # These need a real build, device or cluster, or stand for the reader's own words.
-ONLY_PARSED = {"explore", "--rdma-core", "--module", "--interpose", "--slurm", "private/", "FILE"}
+ONLY_PARSED = {
+    "explore",
+    "--rdma-core",
+    "--module",
+    "--coverage",
+    "debug",
+    "--interpose",
+    "--slurm",
+    "private/",
+    "FILE",
+}
 ONLY_PARSED.add("apps")  # Its exit code is a verdict on a real device.
 ONLY_PARSED |= {"--module-source", "--gdb", "--wrap"}
 OF_THE_CHECKOUT = ("ci/", "docs/", "packages/", "./bootstrap")

@@ -33,11 +33,8 @@ def guest_devices(placement: Placement) -> list[str]:
 
 
 def lab_providers(placement: Placement) -> list[str]:
-    return (
-        [each.provider for each in lab.devices_named(guest_devices(placement))]
-        if placement.lab
-        else []
-    )
+    held = lab.devices_named(guest_devices(placement)) if placement.lab else []
+    return [each.provider for each in held]
 
 
 class LabBackend(Backend):

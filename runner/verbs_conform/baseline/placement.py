@@ -29,9 +29,7 @@ def section_for(baseline: Baseline, run: Run) -> Section:
         key: value
         for key, value in recorded_facts(run).items()
         if key in recorded
-        and (
-            value == DEBUG_FLAVOUR != recorded[key] or not fits_limit(recorded[key], fact(run, key))
-        )
+        and not fits_limit(recorded[key], value if value == DEBUG_FLAVOUR else fact(run, key))
     }
     limits = {key: [value] for key, value in {**differing, **_peer_facts(run)}.items()}
     if limits.keys() <= narrowest.limits.keys():

@@ -208,7 +208,7 @@ def add_result_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
     add(
         "--coverage",
         action="store_true",
-        help="in the lab, make a page of the driver's and the provider's lines that the run reached",
+        help="in the lab, show which lines of the driver and the provider the run reached",
     )
     add("--resume", action="store_true", help="finish the run in --out; give its flags again")
     add("--baseline", type=Path, metavar="FILE", help="be red for any difference from this file")

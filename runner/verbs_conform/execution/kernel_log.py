@@ -36,6 +36,7 @@ _OPENINGS = [
         ),
         ("BUG", r"kernel BUG at "),
         ("BUG", r"(?:watchdog: )?BUG: (?P<what>soft lockup)"),
+        ("BUG", r"BUG: (?P<what>sleeping function called from invalid context)"),
         ("BUG", r"BUG(?: \S+ \(.*\))?: (?P<what>[A-Za-z_ -]*[A-Za-z])"),
         ("panic", r"Kernel panic - "),
         ("hung task", r"INFO: task .* blocked .*for more than"),

@@ -47,9 +47,8 @@ class _Notes:
         for name in self.identities.keys() & counters.keys():
             values = counters[name]
             records += [struct.pack("<II", _FUNCTION_TAG, 12), self.identities[name]]
-            records += [
-                struct.pack(f"<II{len(values)}Q", _ARC_COUNTS_TAG, 8 * len(values), *values)
-            ]
+            records += [struct.pack("<II", _ARC_COUNTS_TAG, 8 * len(values))]
+            records += [struct.pack(f"<{len(values)}Q", *values)]
         return b"".join(records) + bytes(4)
 
 
@@ -62,9 +61,7 @@ def line_counts(slot: Slot, sections: Sequence[bytes]) -> dict[Path, FileCounts]
     with tempfile.TemporaryDirectory(prefix="verbs-conform-gcov-") as scratch:
         for number, (name, counters) in enumerate(slot.totals(sections)):
             # Files in different folders may share a name, but not their functions.
-            notes = max(
-                candidates[name], key=lambda it: len(it.identities.keys() & counters.keys())
-            )
+            notes = max(candidates[name], key=lambda it: len(it.identities.keys() & counters))
             Path(scratch, f"{number}.gcno").write_bytes(notes.content)
             Path(scratch, f"{number}.gcda").write_bytes(notes.data_file(counters))
         gcov = str(binary.toolchain / f"usr/bin/gcov-{notes.gcc}")

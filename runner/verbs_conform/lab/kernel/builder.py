@@ -109,6 +109,7 @@ def _read_source(folder: Path) -> dict[str, bytes]:
 def plain_folder() -> Iterator[Path]:
     """The cache, unless make would refuse its path or no program may run there."""
     cache = cache_folder().resolve()
+    cache.mkdir(parents=True, exist_ok=True)
     if re.fullmatch(r"[\w/.+-]+", str(cache)) and not os.statvfs(cache).f_flag & os.ST_NOEXEC:
         yield cache
     else:

@@ -135,7 +135,7 @@ def _compile(tree: Path, progress: Callable[[str], None]) -> None:
 
 def _keep(tree: Path, folder: Path) -> None:
     objects = (tree / "modules.order").read_text().split()
-    for name in [*_BOOT_FILES, *(Path(each).with_suffix(".ko") for each in objects)]:
+    for name in [*_BOOT_FILES, *(each.removesuffix(".o") + ".ko" for each in objects)]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(tree / name, folder / name)
 

@@ -3,6 +3,7 @@
 
 #include "connectx/completion_queues.h"
 #include "connectx/device_limits.h"
+#include "connectx/device_memory.h"
 #include "connectx/event_queues.h"
 #include "connectx/memory_keys.h"
 #include "connectx/object_table.h"
@@ -22,7 +23,7 @@ struct Adapter {
           uint8_t card)
       : timer(clock),
         events(memory, interrupts),
-        keys(memory),
+        keys(memory, device_memory),
         engine(clock, keys),
         ports(card, engine, events),
         cqs(memory, events, timer),
@@ -34,6 +35,7 @@ struct Adapter {
   ObjectTable<Handle> xrc_domains{1, 1U << limits::kLogXrcDomains};
   Timer timer;
   EventQueues events;
+  DeviceMemory device_memory;
   MemoryKeys keys;
   engine::Engine engine;
   Ports ports;

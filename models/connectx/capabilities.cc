@@ -28,11 +28,14 @@ constexpr Capability kGeneral[] = {
     flag(0x0f8),  // A key that discards writes and reads as zeros.
     {{0x0fc, 4}, limits::kLogEqs},
     {{0x100, 8}, limits::kIndirections},
+    flag(0x108),       // Indirect keys with entries of a fixed size.
     {{0x109, 7}, 64},  // The exponent of the largest region.
     flag(0x118),       // A UMR's offset into the translation has 48 bits.
+    flag(0x119),       // A key that stands for absent pages.
     {{0x11a, 6}, limits::kLogIndirectEntries},
     {{0x14a, 6}, limits::kLogReadsAndAtomics},  // As requester.
     {{0x15a, 6}, limits::kLogReadsAndAtomics},  // As responder.
+    flag(0x1a8),                                // Device memory.
     {{0x1ab, 5}, 16},                           // The local ACK delay.
     {{0x1b8, 8}, limits::kPorts},
     {{0x1c3, 5}, limits::kLogMessageSize},
@@ -43,6 +46,7 @@ constexpr Capability kGeneral[] = {
     flag(0x220),                             // A CQ can ignore overruns.
     flag(0x221),                             // CQ resizing.
     flag(0x222),                             // CQ moderation.
+    flag(0x227),                             // On-demand paging.
     flag(0x228),                             // A QP can block its own multicast.
     flag(0x22e),                             // Automatic path migration.
     flag(0x231),                             // Indirect keys, and so memory windows.
@@ -65,6 +69,25 @@ constexpr Capability kGeneral[] = {
     {{0x383, 5}, limits::kLogSrqs},
     {{0x4c0, 32}, Timer::kKilohertz / 1000},
     {{0x4e0, 32}, Timer::kKilohertz},
+    flag(0x5f0),  // Tag matching,
+    flag(0x5f1),  // with rendezvous on RC.
+    {{0x5f3, 5}, limits::kLogTagListSize},
+};
+
+// From the highest bit: Send, receive, Write, Read, atomic, and receive from an SRQ.
+constexpr Capability kPaging[] = {
+    {{0x80, 6}, 0b111111},  // RC.
+    {{0xc0, 6}, 0b100000},  // UD.
+    {{0xe0, 6}, 0b101111},  // XRC.
+};
+
+constexpr Capability kDeviceMemory[] = {
+    flag(0x00),
+    {{0x2b, 5}, limits::kLogDeviceMemoryUnit},
+    {{0x38, 8}, limits::kLogDeviceMemoryAlignment},
+    {{0x40, 64}, limits::kDeviceMemoryStart},
+    {{0x80, 32}, limits::kDeviceMemoryWindow},
+    {{0xa0, 32}, limits::kDeviceMemorySize},
 };
 
 constexpr Capability kAtomics[] = {
@@ -79,8 +102,12 @@ std::span<const Capability> group_of(const Command& command) {
   switch (command.modifier() >> 1) {
     case 0:
       return kGeneral;
+    case 2:
+      return kPaging;
     case 3:
       return kAtomics;
+    case 15:
+      return kDeviceMemory;
     default:
       throw Refusal{CommandStatus::BadParameter, "no such group of capabilities"};
   }

@@ -14,6 +14,7 @@ enum class CommandStatus : uint8_t {
   BadResource = 0x05,
   LimitExceeded = 0x08,
   BadResourceState = 0x09,
+  NoResources = 0x0f,
   BadQpState = 0x10,
   TooManyOutstandingCqes = 0x40,
   BadInputLength = 0x50,

@@ -13,8 +13,12 @@ constexpr Field kServiceLevel{0xc4, 4};
 constexpr Field kSourceQp = bytes_at(0x19, 3);
 constexpr Field kOwnerIndex = bytes_at(0x21, 3);
 constexpr Field kImmediateKeyOrPkey = bytes_at(0x24, 4);
+constexpr Field kIsTagEvent = bytes_at(0x28, 1);
+constexpr Field kTagEvent = bytes_at(0x29, 1);
+constexpr Field kTagIndex = bytes_at(0x2a, 2);
 constexpr Field kByteCount = bytes_at(0x2c, 4);
 constexpr Field kTimestamp = bytes_at(0x30, 8);
+constexpr Field kBothSyndromes = bytes_at(0x36, 2);
 constexpr Field kSyndrome = bytes_at(0x37, 1);  // An error has no time stamp.
 constexpr Field kSendOpcode = bytes_at(0x38, 1);
 constexpr Field kQp = bytes_at(0x39, 3);
@@ -24,6 +28,13 @@ constexpr Field kDataInFirstHalf{0x1fc, 1};
 constexpr Field kDataInFields{0x1fd, 1};
 constexpr Field kSolicited{0x1fe, 1};
 constexpr Field kOddLap{0x1ff, 1};
+
+// Of a list operation.
+constexpr Field kSucceeded{0, 1};
+constexpr Field kUnexpectedCount = bytes_at(0x04, 2);
+
+// The vendor's "page fault" and the standard "aborted". libmlx5 posts such a receive again.
+constexpr uint16_t kGivenBack = 0x9322;
 
 constexpr size_t kRoomInFields = 32;
 constexpr uint32_t kNoUserIndex = 0xffffff;
@@ -35,6 +46,7 @@ enum Kind : uint8_t {
   kReceivedImmediate = 3,
   kReceivedInvalidation = 4,
   kResized = 5,
+  kNoPacket = 6,
   kSendError = 13,
   kReceiveError = 14,
 };
@@ -102,8 +114,9 @@ Cqe::Cqe(const engine::SendCompletion& completion, uint32_t qpn, const Owner& ow
 
 Cqe::Cqe(const engine::ReceiveCompletion& completion, const Owner& owner) {
   identify(completion.qpn, completion.id, owner);
-  if (completion.status != Status::Success) {
+  if (completion.status != Status::Success || completion.given_back) {
     fail(kReceiveError, completion.status);
+    if (completion.given_back) put(fields(), kBothSyndromes, kGivenBack);
     return;
   }
   const auto [kind, value] = kind_and_value_of(completion);
@@ -124,6 +137,23 @@ Cqe Cqe::resize_marker() {
   Cqe marker;
   put(marker.fields(), kKind, kResized);
   return marker;
+}
+
+Cqe Cqe::list_operation(uint32_t qpn, const Owner& owner, TagEvent event, bool succeeded,
+                        uint16_t unexpected) {
+  Cqe entry;
+  entry.identify(qpn, 0, owner);
+  entry.set_tag_event(event);
+  put(entry.fields(), kKind, kNoPacket);
+  put(entry.fields(), kSucceeded, succeeded);
+  put(entry.fields(), kUnexpectedCount, unexpected);
+  return entry;
+}
+
+void Cqe::set_tag_event(TagEvent event, uint16_t index) {
+  put(fields(), kIsTagEvent, 1);
+  put(fields(), kTagEvent, static_cast<uint8_t>(event));
+  put(fields(), kTagIndex, index);
 }
 
 void Cqe::identify(uint32_t qpn, uint16_t position, const Owner& owner) {

@@ -9,6 +9,20 @@
 
 namespace models::connectx {
 
+// What a CQE of a tag-matching SRQ reports.
+enum class TagEvent : uint8_t {
+  Matched = 0x1,
+  Filled = 0x2,
+  Unexpected = 0x3,
+  NoTag = 0x4,
+  Appended = 0x5,
+  Removed = 0x6,
+  Synchronized = 0x7,
+  MatchedAndFilled = 0xa,
+  LeftToSoftware = 0xb,  // A rendezvous that matched, but whose data the device does not fetch.
+  Cancelled = 0xc,
+};
+
 // A CQ has entries of 64 or 128 bytes. A short entry is the second half of a long one.
 class Cqe {
  public:
@@ -28,6 +42,11 @@ class Cqe {
   Cqe(const engine::ReceiveCompletion& completion, const Owner& owner);
   // The last entry in the old buffer of a resized CQ.
   static Cqe resize_marker();
+
+  static Cqe list_operation(uint32_t qpn, const Owner& owner, TagEvent event, bool succeeded,
+                            uint16_t unexpected);
+  void set_tag_event(TagEvent event, uint16_t index = 0);
+  void set_tag_header(ConstBytes header) { put_bytes(fields(), 0, header); }
 
   // Whether the entry wakes a CQ that is armed for solicited completions.
   bool solicits() const { return solicits_; }

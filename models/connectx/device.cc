@@ -12,7 +12,7 @@ constexpr uint32_t kInfinibandController = 0x020700;
 constexpr pci::Description kDescription{.vendor_id = kPciVendorId,
                                         .device_id = kPciDeviceId,
                                         .class_code = kInfinibandController,
-                                        .bar_size = 1U << limits::kLogBarSize,
+                                        .bar_size = limits::kBarSize,
                                         .vectors = limits::kVectors,
                                         .vector_table_offset = 0x4000,
                                         .pending_bits_offset = 0x5000};
@@ -84,6 +84,10 @@ uint32_t Device::read_register(uint64_t offset) const {
 }
 
 void Device::read(uint64_t offset, std::span<uint8_t> into) {
+  if (offset >= limits::kDeviceMemoryStart) {
+    adapter_->device_memory.read(offset, into);
+    return;
+  }
   uint32_t word = read_register(offset - offset % kRegisterSize);
   for (uint8_t& byte : into) {
     byte = word >> 8 * (kRegisterSize - 1 - offset % kRegisterSize);
@@ -93,7 +97,9 @@ void Device::read(uint64_t offset, std::span<uint8_t> into) {
 
 void Device::write(uint64_t offset, std::span<const uint8_t> from) {
   const uint32_t page = offset / kPageSize;
-  if (page >= limits::kFirstUar) {
+  if (offset >= limits::kDeviceMemoryStart) {
+    adapter_->device_memory.write(offset, from);
+  } else if (page >= limits::kFirstUar) {
     if (adapter_->uars.find(page) != nullptr) ring_doorbell(page, offset % kPageSize, from);
   } else if (from.size() == kRegisterSize) {
     write_register(offset, big_endian(from));

@@ -9,10 +9,14 @@ inline constexpr uint8_t kPorts = 2;
 inline constexpr uint16_t kVectors = 16;
 inline constexpr uint32_t kLogPageSize = 12;
 
-// The BAR starts with registers; its other pages are the doorbell pages (UARs).
+// The BAR starts with registers, and ends with a window onto the device's memory. The pages between
+// them are the doorbell pages (UARs).
 inline constexpr uint32_t kLogBarSize = 25;
+inline constexpr uint32_t kBarSize = 1U << kLogBarSize;
+inline constexpr uint32_t kDeviceMemoryWindow = 1U << 20;
+inline constexpr uint32_t kDeviceMemoryStart = kBarSize - kDeviceMemoryWindow;
 inline constexpr uint32_t kFirstUar = 16;
-inline constexpr uint32_t kUarsEnd = 1U << (kLogBarSize - kLogPageSize);
+inline constexpr uint32_t kUarsEnd = kDeviceMemoryStart >> kLogPageSize;
 
 inline constexpr uint32_t kLogEqs = 6;
 inline constexpr uint32_t kLogCqs = 24;
@@ -33,6 +37,11 @@ inline constexpr uint32_t kLogMessageSize = 30;
 inline constexpr uint32_t kLogReadsAndAtomics = 4;
 inline constexpr uint32_t kLogIndirectEntries = 16;
 inline constexpr uint32_t kIndirections = 4;
+inline constexpr uint32_t kLogTagListSize = 7;
+
+inline constexpr uint32_t kDeviceMemorySize = 128 << 10;
+inline constexpr uint32_t kLogDeviceMemoryUnit = 6;
+inline constexpr uint32_t kLogDeviceMemoryAlignment = 6;  // In units.
 
 // For all keys together. This bounds the memory that a guest can make the model allocate.
 inline constexpr uint64_t kTranslationBytes = 256 << 20;

@@ -23,6 +23,7 @@ enum class EventType : uint8_t {
   PathMigrationFailed = 0x07,
   PortChanged = 0x09,
   CommandsDone = 0x0a,
+  PageFault = 0x0c,
   InvalidRequest = 0x10,
   AccessError = 0x11,
   LastWqeReached = 0x13,
@@ -74,6 +75,7 @@ class EventQueues {
   void report_completion(uint32_t eq, uint32_t cq);
   void report_overrun(uint32_t cq);
   void report_port(uint8_t port, uint8_t change);
+  void report_page_fault(const Eqe& entry) { broadcast(EventType::PageFault, entry); }
   // For the events of a QP or an SRQ.
   void report_queue(EventType type, uint32_t number);
 

@@ -43,6 +43,7 @@ void query_board(Adapter& /*adapter*/, const Command& command) {
 
 void query_special_keys(Adapter& /*adapter*/, const Command& command) {
   put(command.out, bytes_at(0x08, 4), MemoryKeys::kNullKey);
+  put(command.out, bytes_at(0x10, 4), MemoryKeys::kAbsentKey);
 }
 
 template <ObjectTable<Handle> Adapter::*table>
@@ -103,8 +104,12 @@ constexpr Entry kCommands[] = {
     {0x805, "ACCESS_REG", kHeader, kHeader, call<&A::ports, &Ports::access_register>},
 
     {0x200, "CREATE_MKEY", kContext, kHeader, [](A& a, C c) { a.keys.create(c, a.pds); }},
+    {0x201, "QUERY_MKEY", kHeader, kContext, call<&A::keys, &MemoryKeys::query>},
     {0x202, "DESTROY_MKEY", kHeader, kHeader, call<&A::keys, &MemoryKeys::destroy>},
-    {0x203, "QUERY_SPECIAL_CONTEXTS", kHeader, kHeader, query_special_keys},
+    {0x203, "QUERY_SPECIAL_CONTEXTS", kHeader, 0x14, query_special_keys},
+    {0x204, "PAGE_FAULT_RESUME", kHeader, kHeader, call<&A::qps, &QueuePairs::resume>},
+    {0x205, "ALLOC_MEMIC", 0x20, kHeader, call<&A::device_memory, &DeviceMemory::allocate>},
+    {0x206, "DEALLOC_MEMIC", 0x20, kHeader, call<&A::device_memory, &DeviceMemory::release>},
 
     {0x301, "CREATE_EQ", kContext, kHeader, call<&A::events, &EventQueues::create>},
     {0x302, "DESTROY_EQ", kHeader, kHeader, call<&A::events, &EventQueues::destroy>},
@@ -136,7 +141,12 @@ constexpr Entry kCommands[] = {
      [](A& a, C c) { a.srqs.create_xrc(c, a.pds, a.xrc_domains, a.cqs); }},
     {0x706, "DESTROY_XRC_SRQ", kHeader, kHeader, call<&A::srqs, &Srqs::destroy>},
     {0x707, "QUERY_XRC_SRQ", kHeader, kContext, call<&A::srqs, &Srqs::query_xrc>},
-    {0x708, "ARM_XRC_SRQ", kHeader, kHeader, call<&A::srqs, &Srqs::arm_xrc>},
+    {0x708, "ARM_XRC_SRQ", kHeader, kHeader, call<&A::srqs, &Srqs::arm>},
+    {0x717, "CREATE_XRQ", Srqs::kTagMatchingPageList, kHeader,
+     [](A& a, C c) { a.srqs.create_tag_matching(c, a.pds, a.cqs); }},
+    {0x718, "DESTROY_XRQ", kHeader, kHeader, call<&A::srqs, &Srqs::destroy>},
+    {0x719, "QUERY_XRQ", kHeader, kContext, call<&A::srqs, &Srqs::query_tag_matching>},
+    {0x703, "ARM_RQ", kHeader, kHeader, call<&A::srqs, &Srqs::arm>},
 };
 
 }  // namespace

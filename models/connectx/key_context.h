@@ -38,8 +38,14 @@ inline constexpr uint64_t kTranslationUnit = 16;
 enum Mode : uint8_t {
   kPhysical = 0,  // Nothing: addresses are the bus's own.
   kPages = 1,
-  kIndirect = 2,  // Ranges of other keys. A window is such a key.
+  kIndirect = 2,       // Ranges of other keys. A window is such a key.
+  kFixedIndirect = 3,  // The same, each a "page" long. The implicit region of on-demand paging.
+  kDeviceMemory = 5,   // Nothing: address 0 is the key's start in the device's memory.
 };
+
+inline uint64_t mode_of(const KeyContext& context) {
+  return get(context, kModeHigh) << kMode.width | get(context, kMode);
+}
 
 // An entry in the translation of an indirect key.
 namespace entry {

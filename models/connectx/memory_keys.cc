@@ -12,6 +12,7 @@ using engine::Right;
 
 constexpr size_t kContextInCommand = 0x10;
 constexpr Field kUnitsInCommand = bytes_at(0x60, 4);
+constexpr Field kPagesHaveFlags{0x60, 1};
 constexpr uint32_t kFirstIndex = 0x10;
 
 // A UMR writes whole blocks of this size, so a translation has room for its last one.
@@ -19,6 +20,8 @@ constexpr uint64_t kTranslationBlock = 64;
 
 // The low bits of a page's entry are flags.
 constexpr uint64_t kPageAddressMask = ~uint64_t{7};
+constexpr uint8_t kPageIsReadable = 1;
+constexpr uint8_t kPageIsWritable = 2;
 
 Field bit_for(Right right) {
   switch (right) {
@@ -39,43 +42,39 @@ Field bit_for(Right right) {
 bool covers(const KeyContext& context, uint64_t address, uint64_t length) {
   if (length - 1 > UINT64_MAX - address) return false;
   if (is_set(context, key::kCoversEverything)) return true;
-  const uint64_t start = get(context, key::kStart);
+  const uint64_t start =
+      key::mode_of(context) == key::kDeviceMemory ? 0 : get(context, key::kStart);
   const uint64_t size = get(context, key::kLength);
   return address >= start && address - start <= size && length <= size - (address - start);
 }
 
-bool walk_pages(const MemoryKey& key, uint64_t address, uint64_t length,
-                const std::function<bool(uint64_t, uint64_t)>& visit) {
-  const uint64_t log_page_size = get(key.context, key::kLogPageSize);
-  if (log_page_size < limits::kLogPageSize) return false;
-  const uint64_t in_page = (uint64_t{1} << log_page_size) - 1;
-  const uint64_t first_page = get(key.context, key::kStart) >> log_page_size;
-  if (address >> log_page_size < first_page) return false;
-  const uint64_t last_entry = ((address + length - 1) >> log_page_size) - first_page;
-  if (last_entry >= key.translation.size() / sizeof(uint64_t)) return false;
+bool only_reads(Right right) { return right == Right::LocalRead || right == Right::RemoteRead; }
 
-  while (visit && length > 0) {
-    const uint64_t entry = (address >> log_page_size) - first_page;
-    const uint64_t page =
-        big_endian(part(ConstBytes(key.translation), entry * sizeof(uint64_t), sizeof(uint64_t)));
-    const uint64_t piece = std::min(length, in_page - (address & in_page) + 1);
-    if (!visit((page & kPageAddressMask) + (address & in_page), piece)) return false;
-    address += piece;
-    length -= piece;
-  }
-  return true;
+// The entry for the page of `address`, in a key that is a list of pages. Empty beyond the list.
+ConstBytes entry_for(const MemoryKey& key, uint64_t address, size_t entry_size) {
+  const uint64_t log_page_size = get(key.context, key::kLogPageSize);
+  const uint64_t first_page = get(key.context, key::kStart) >> log_page_size;
+  const uint64_t page = address >> log_page_size;
+  const bool listed = log_page_size >= limits::kLogPageSize && page >= first_page &&
+                      page - first_page < key.translation.size() / entry_size;
+  if (!listed) return {};
+  return part(ConstBytes(key.translation), (page - first_page) * entry_size, entry_size);
+}
+
+uint64_t offset_mask(const MemoryKey& key) {
+  return (uint64_t{1} << get(key.context, key::kLogPageSize)) - 1;
 }
 
 }  // namespace
 
-MemoryKeys::MemoryKeys(pci::GuestMemory& memory)
-    : memory_(memory), keys_(kFirstIndex, 1U << limits::kLogKeys) {}
+MemoryKeys::MemoryKeys(pci::GuestMemory& memory, DeviceMemory& device_memory)
+    : memory_(memory), device_memory_(device_memory), keys_(kFirstIndex, 1U << limits::kLogKeys) {}
 
 void MemoryKeys::create(const Command& command, const ObjectTable<Handle>& pds) {
   const auto context = get_bytes<sizeof(KeyContext)>(command.in, kContextInCommand);
   pds.at(get(context, key::kPd));
-  require(!is_set(context, key::kModeHigh) && get(context, key::kMode) <= key::kIndirect,
-          "no such kind of key");
+  const uint64_t mode = key::mode_of(context);
+  require(mode <= key::kFixedIndirect || mode == key::kDeviceMemory, "no such kind of key");
 
   const uint64_t asked = get(context, key::kTranslationUnits) * key::kTranslationUnit;
   const uint64_t size = (asked + kTranslationBlock - 1) / kTranslationBlock * kTranslationBlock;
@@ -87,7 +86,13 @@ void MemoryKeys::create(const Command& command, const ObjectTable<Handle>& pds) 
           CommandStatus::LimitExceeded);
 
   const uint32_t index = keys_.add(context, size);
-  put_bytes(keys_.at(index).translation, 0, command.page_list().first(given));
+  std::vector<uint8_t>& translation = keys_.at(index).translation;
+  put_bytes(translation, 0, command.page_list().first(given));
+  if (mode == key::kPages && !is_set(command.in, kPagesHaveFlags)) {
+    for (size_t end = sizeof(uint64_t); end <= given; end += sizeof(uint64_t)) {
+      translation[end - 1] |= kPageIsReadable | kPageIsWritable;
+    }
+  }
   translation_bytes_ += size;
   command.return_object(index);
 }
@@ -95,6 +100,14 @@ void MemoryKeys::create(const Command& command, const ObjectTable<Handle>& pds) 
 void MemoryKeys::destroy(const Command& command) {
   translation_bytes_ -= keys_.at(command.object()).translation.size();
   keys_.remove(command.object());
+}
+
+// After a page fault behind a window, the driver asks which regions the window has.
+void MemoryKeys::query(const Command& command) const {
+  const MemoryKey& key = keys_.at(command.object());
+  const size_t size = std::min(key.translation.size(), command.out.size() - Command::kPageList);
+  put_bytes(command.out, kContextInCommand, key.context);
+  put_bytes(command.out, Command::kPageList, std::span(key.translation).first(size));
 }
 
 MemoryKey* MemoryKeys::find_valid(uint32_t key, uint32_t qpn, uint32_t pd) const {
@@ -123,14 +136,64 @@ bool MemoryKeys::walk_key(const Access& access, uint64_t length, Walk& walk) con
       !covers(key->context, access.address, length)) {
     return false;
   }
-  switch (get(key->context, key::kMode)) {
+  switch (key::mode_of(key->context)) {
     case key::kPhysical:
-      return !walk.visit || walk.visit(access.address, length);
+      return !walk.visit || walk.visit(Place::Bus, access.address, length);
     case key::kPages:
-      return walk_pages(*key, access.address, length, walk.visit);
+      return walk_pages(*key, access, length, walk.visit);
+    case key::kFixedIndirect:
+      return walk_fixed_indirect(*key, access, length, walk);
+    case key::kDeviceMemory:
+      return !walk.visit ||
+             walk.visit(Place::Device, get(key->context, key::kStart) + access.address, length);
     default:
       return walk_indirect(*key, access, length, walk);
   }
+}
+
+// The flags of a page say whether the driver has mapped it. The key's own rights are checked apart.
+bool MemoryKeys::walk_pages(const MemoryKey& key, const Access& access, uint64_t length,
+                            const Visit& visit) {
+  uint64_t address = access.address;
+  if (entry_for(key, address, sizeof(uint64_t)).empty() ||
+      entry_for(key, address + length - 1, sizeof(uint64_t)).empty()) {
+    return false;
+  }
+  const uint64_t in_page = offset_mask(key);
+  const uint8_t flag = only_reads(access.right) ? kPageIsReadable : kPageIsWritable;
+  while (visit && length > 0) {
+    const uint64_t page = big_endian(entry_for(key, address, sizeof(uint64_t)));
+    const uint64_t piece = std::min(length, in_page - (address & in_page) + 1);
+    const Place place = (page & flag) != 0 ? Place::Bus : Place::Absent;
+    if (!visit(place, (page & kPageAddressMask) + (address & in_page), piece)) return false;
+    address += piece;
+    length -= piece;
+  }
+  return true;
+}
+
+bool MemoryKeys::walk_fixed_indirect(const MemoryKey& key, Access access, uint64_t length,
+                                     Walk& walk) const {
+  if (walk.indirections_left == 0) return false;
+  --walk.indirections_left;
+  access.right = only_reads(access.right) ? Right::LocalRead : Right::LocalWrite;
+
+  const uint64_t in_page = offset_mask(key);
+  for (uint64_t address = access.address; length > 0;) {
+    const ConstBytes entry = entry_for(key, address, key::entry::kSize);
+    if (entry.empty() || walk.entries_left-- == 0) return false;
+    const uint64_t piece = std::min(length, in_page - (address & in_page) + 1);
+    access.key = get(entry, key::entry::kKey);
+    access.address = get(entry, key::entry::kAddress) + (address & in_page);
+    const bool passed = access.key == kAbsentKey
+                            ? !walk.visit || walk.visit(Place::Absent, 0, piece)
+                            : walk_key(access, piece, walk);
+    if (!passed) return false;
+    address += piece;
+    length -= piece;
+  }
+  ++walk.indirections_left;
+  return true;
 }
 
 // A bind checks no range, and its region may go, so each access checks the region too. The window
@@ -139,8 +202,7 @@ bool MemoryKeys::walk_indirect(const MemoryKey& key, Access access, uint64_t len
                                Walk& walk) const {
   if (walk.indirections_left == 0) return false;
   --walk.indirections_left;
-  const bool reads = access.right == Right::LocalRead || access.right == Right::RemoteRead;
-  access.right = reads ? Right::LocalRead : Right::LocalWrite;
+  access.right = only_reads(access.right) ? Right::LocalRead : Right::LocalWrite;
 
   uint64_t skip = access.address - get(key.context, key::kStart);
   for (ConstBytes entries = key.translation; length > 0;
@@ -167,15 +229,26 @@ bool MemoryKeys::allows(const Access& access, uint64_t length) {
 
 bool MemoryKeys::read(const Access& access, Bytes into) {
   if (access.key == kNullKey) std::ranges::fill(into, 0);
-  return translate(access, into.size(), [&](uint64_t address, uint64_t length) {
-    return memory_.read(address, std::exchange(into, into.subspan(length)).first(length));
+  return translate(access, into.size(), [&](Place place, uint64_t address, uint64_t length) {
+    const Bytes piece = std::exchange(into, into.subspan(length)).first(length);
+    if (place == Place::Device) return device_memory_.read(address, piece);
+    return place == Place::Bus && memory_.read(address, piece);
   });
 }
 
 bool MemoryKeys::write(const Access& access, ConstBytes from) {
-  return translate(access, from.size(), [&](uint64_t address, uint64_t length) {
-    return memory_.write(address, std::exchange(from, from.subspan(length)).first(length));
+  return translate(access, from.size(), [&](Place place, uint64_t address, uint64_t length) {
+    const ConstBytes piece = std::exchange(from, from.subspan(length)).first(length);
+    if (place == Place::Device) return device_memory_.write(address, piece);
+    return place == Place::Bus && memory_.write(address, piece);
   });
+}
+
+bool MemoryKeys::lacks_pages(const Access& access, uint64_t length) {
+  const auto is_present = [](Place place, uint64_t /*address*/, uint64_t /*length*/) {
+    return place != Place::Absent;
+  };
+  return !translate(access, length, is_present) && allows(access, length);
 }
 
 bool MemoryKeys::invalidate(uint32_t qpn, uint32_t pd, uint32_t rkey) {

@@ -16,6 +16,7 @@ inline constexpr size_t kContextSize = 0xe8;
 
 // The fields that are fixed at creation.
 inline constexpr Field kService{0x008, 8};
+inline constexpr Field kFetchesRendezvous{0x018, 4};
 inline constexpr Field kSignedWqes{0x020, 1};
 inline constexpr Field kBlocksOwnMulticast{0x021, 1};
 inline constexpr Field kLogReceiveQueueSize{0x049, 4};

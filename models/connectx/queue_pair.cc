@@ -81,7 +81,10 @@ QueuePair::QueuePair(uint32_t number, const Command& create, const Surroundings&
     definition.srq = created_with(qp::kSrq);
     srq_ = surroundings.srqs.share(*definition.srq);
   }
-  if (receive_cq_ && definition.service != Service::Xrc) {
+  if (srq_ && srq_->tags() != nullptr) {
+    require(definition.service == Service::Rc, "only RC matches tags");
+    matcher_.emplace(number, *srq_, !send_cq_ && is_set(created_, qp::kFetchesRendezvous));
+  } else if (receive_cq_ && definition.service != Service::Xrc) {
     definition.scatter_receives_to_completion =
         scatter_limit(created_with(qp::kScatterReceives), *receive_cq_);
   }
@@ -113,6 +116,8 @@ void QueuePair::move_to_error() {
 void QueuePair::reset() {
   move_unconditionally(State::Reset);
   rings_.rewind();
+  if (matcher_) matcher_->reset();
+  life_ = (life_ + 1) % FaultToken::kLives;
 }
 
 void QueuePair::query(const Command& command) const {
@@ -128,7 +133,12 @@ void QueuePair::ring_doorbell(uint32_t uar) {
   transport_->ring_doorbell();
 }
 
+void QueuePair::resume(const FaultAnswer& answer) {
+  if (answer.token.life == life_) transport_->resume(answer.token.side, answer.resolved);
+}
+
 std::optional<engine::SendRequest> QueuePair::next_send() {
+  if (fetches_rendezvous()) return matcher_->next_send();
   auto wqe = rings_.take_send();
   if (!wqe) return std::nullopt;
   engine::SendRequest request = decode_send_wqe(wqe->bytes, transport_->definition().service);
@@ -137,7 +147,13 @@ std::optional<engine::SendRequest> QueuePair::next_send() {
   if (request.signaled) {
     request.scatter_to_completion = scatter_limit(created_with(qp::kScatterResponses), *send_cq_);
   }
-  if (wqe->opcode == control::kUmrOpcode && request.fault == engine::Status::Success) {
+  if (request.fault != engine::Status::Success) return request;
+  if (wqe->opcode == control::kTagListOpcode) {
+    request.local = [this, bytes = std::move(wqe->bytes)] {
+      if (!matcher_) return engine::Status::LocalQpOperationError;
+      return matcher_->change_list(std::span(bytes).subspan(kSegmentSize));
+    };
+  } else if (wqe->opcode == control::kUmrOpcode) {
     request.local = [this, bytes = std::move(wqe->bytes)] {
       const UmrSender sender{number_, transport_->attributes().pd,
                              created_with(qp::kService) == kUmrService};
@@ -150,15 +166,34 @@ std::optional<engine::SendRequest> QueuePair::next_send() {
 
 std::optional<engine::ReceiveRequest> QueuePair::next_receive() { return rings_.take_receive(); }
 
+std::optional<engine::ReceiveRequest> QueuePair::next_shared_receive(
+    engine::SharedReceiveQueue& srq, const engine::Packet& packet) {
+  return matcher_ ? matcher_->next_receive(packet) : srq.next_receive();
+}
+
 void QueuePair::complete_send(const engine::SendCompletion& completion) {
-  if (!send_cq_->add(Cqe(completion, number_, {created_with(qp::kUserIndex)}))) transport_->fail();
+  const bool added = fetches_rendezvous()
+                         ? matcher_->complete_send(completion)
+                         : send_cq_->add(Cqe(completion, number_, {created_with(qp::kUserIndex)}));
+  if (!added) transport_->fail();
 }
 
 void QueuePair::complete_receive(const engine::ReceiveCompletion& completion) {
   const Cqe::Owner owner{created_with(qp::kUserIndex), transport_->definition().srq.value_or(0)};
-  if (!receive_cq_->add(Cqe(completion, owner))) transport_->fail();
+  const bool added =
+      matcher_ ? matcher_->complete_receive(completion) : receive_cq_->add(Cqe(completion, owner));
+  if (!added) transport_->fail();
+  if (fetches_rendezvous()) transport_->ring_doorbell();
 }
 
 void QueuePair::raise(Event event) { surroundings_.events.report_queue(type_of(event), number_); }
+
+void QueuePair::page_fault(const engine::PageFault& fault) {
+  // The driver cannot resolve a fault in a buffer of a tag-matching SRQ.
+  const bool in_srq = fault.kind == engine::PageFault::Kind::Receive ||
+                      (fault.side() == engine::Side::Requester && fetches_rendezvous());
+  if (matcher_ && in_srq) return transport_->resume(fault.side(), false);
+  surroundings_.events.report_page_fault(encode_page_fault(fault, {number_, fault.side(), life_}));
+}
 
 }  // namespace models::connectx

@@ -3,13 +3,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "connectx/command.h"
 #include "connectx/completion_queues.h"
 #include "connectx/event_queues.h"
 #include "connectx/memory_keys.h"
+#include "connectx/page_faults.h"
 #include "connectx/qp_context.h"
 #include "connectx/shared_receive_queues.h"
+#include "connectx/tag_matcher.h"
 #include "connectx/work_rings.h"
 #include "engine/engine.h"
 
@@ -36,14 +39,19 @@ class QueuePair final : private engine::WorkQueues {
   void query(const Command& command) const;
 
   void ring_doorbell(uint32_t uar);
+  void resume(const FaultAnswer& answer);
 
  private:
   std::optional<engine::SendRequest> next_send() override;
   std::optional<engine::ReceiveRequest> next_receive() override;
+  std::optional<engine::ReceiveRequest> next_shared_receive(engine::SharedReceiveQueue& srq,
+                                                            const engine::Packet& packet) override;
   void complete_send(const engine::SendCompletion& completion) override;
   void complete_receive(const engine::ReceiveCompletion& completion) override;
   void raise(engine::Event event) override;
+  void page_fault(const engine::PageFault& fault) override;
 
+  bool fetches_rendezvous() const { return matcher_ && matcher_->fetches(); }
   void move_unconditionally(engine::State state);
   uint32_t created_with(Field field) const { return get(created_, field); }
 
@@ -54,7 +62,9 @@ class QueuePair final : private engine::WorkQueues {
   std::shared_ptr<CompletionQueue> send_cq_;
   std::shared_ptr<CompletionQueue> receive_cq_;
   std::shared_ptr<SharedReceiveQueue> srq_;
+  std::optional<TagMatcher> matcher_;  // If the SRQ matches tags.
   engine::QueuePair* transport_ = nullptr;
+  uint8_t life_ = 0;  // As in FaultToken.
 };
 
 }  // namespace models::connectx

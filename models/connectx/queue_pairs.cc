@@ -52,4 +52,10 @@ void QueuePairs::ring_doorbell(uint32_t uar, ConstBytes doorbell) {
   if (QueuePair* qp = qps_.find(get(doorbell, control::kQp))) qp->ring_doorbell(uar);
 }
 
+// The QP may have been destroyed while the driver dealt with its page fault.
+void QueuePairs::resume(const Command& command) {
+  const FaultAnswer answer = decode_fault_answer(command);
+  if (QueuePair* qp = qps_.find(answer.token.qpn)) qp->resume(answer);
+}
+
 }  // namespace models::connectx

@@ -21,6 +21,7 @@ class QueuePairs {
   void detach(const Command& command);
 
   void ring_doorbell(uint32_t uar, ConstBytes doorbell);
+  void resume(const Command& command);
 
  private:
   QueuePair::Surroundings surroundings_;

@@ -37,12 +37,30 @@ constexpr Field kLimit{0x160, 16};
 constexpr Field kDoorbellRecord{0x1c0, 64};
 }  // namespace xrc
 
+// The ring is described as a plain one's, but further into the command.
+namespace tagged {
+constexpr Field kTopology{0x094, 4};
+constexpr Field kUserIndex{0x0a8, 24};
+constexpr Field kCq{0x0c8, 24};
+constexpr Field kLogTags{0x180, 4};
+constexpr uint8_t kMatchesTags = 1;
+constexpr size_t kShift = SharedReceiveQueues::kTagMatchingPageList - Command::kPageList;
+}  // namespace tagged
+
 // In the first segment of a WQE.
 constexpr Field kNextWqe = bytes_at(2, 2);
 
 constexpr uint32_t kLogSegmentSize = 4;
 
 uint32_t narrow(const Command& command, Field field) { return get(command.in, field); }
+
+SharedReceiveQueue::Definition plain_ring(const Command& command) {
+  return {.log_size = narrow(command, plain::kLogSize),
+          .log_stride = narrow(command, plain::kLogStride),
+          .pages = {command.page_list(), get(command.in, plain::kLogPageSize),
+                    get(command.in, plain::kPageOffset)},
+          .doorbell_record = get(command.in, plain::kDoorbellRecord)};
+}
 
 }  // namespace
 
@@ -56,7 +74,10 @@ SharedReceiveQueue::SharedReceiveQueue(uint32_t number, const Definition& defini
       doorbell_record_(definition.doorbell_record),
       cq_(definition.cq),
       user_index_(definition.user_index),
-      buffer_(memory, definition.pages, uint64_t{size_} * stride_) {}
+      buffer_(memory, definition.pages, uint64_t{size_} * stride_) {
+  if (definition.log_tags) tags_.emplace(*definition.log_tags);
+  gives_back_on_fault = !tags_;
+}
 
 void SharedReceiveQueue::arm(uint32_t new_limit) {
   require(new_limit < size_, "the limit exceeds the SRQ");
@@ -83,7 +104,7 @@ void SharedReceiveQueue::limit_reached() {
 
 void SharedReceiveQueue::complete_xrc_receive(const engine::ReceiveCompletion& completion) {
   // An overrun is reported by the CQ. The QP serves other SRQs too, so it carries on.
-  if (cq_) std::ignore = cq_->add(Cqe(completion, {user_index_, number_}));
+  if (cq_) std::ignore = report(Cqe(completion, owner()));
 }
 
 SharedReceiveQueues::SharedReceiveQueues(pci::GuestMemory& memory, EventQueues& events,
@@ -106,12 +127,7 @@ SharedReceiveQueue& SharedReceiveQueues::add(const Command& command,
 void SharedReceiveQueues::create_plain(const Command& command, const ObjectTable<Handle>& pds) {
   const uint32_t pd = narrow(command, plain::kPd);
   pds.at(pd);
-  SharedReceiveQueue& queue =
-      add(command, {.log_size = narrow(command, plain::kLogSize),
-                    .log_stride = narrow(command, plain::kLogStride),
-                    .pages = {command.page_list(), get(command.in, plain::kLogPageSize),
-                              get(command.in, plain::kPageOffset)},
-                    .doorbell_record = get(command.in, plain::kDoorbellRecord)});
+  SharedReceiveQueue& queue = add(command, plain_ring(command));
   queue.pd = pd;
   queue.limit = narrow(command, plain::kLimit);
 }
@@ -136,12 +152,29 @@ void SharedReceiveQueues::create_xrc(const Command& command, const ObjectTable<H
   queue.limit = narrow(command, xrc::kLimit);
 }
 
+void SharedReceiveQueues::create_tag_matching(const Command& command,
+                                              const ObjectTable<Handle>& pds,
+                                              const CompletionQueues& cqs) {
+  const Command ring{command.in.subspan(tagged::kShift), command.out};
+  const uint32_t pd = narrow(ring, plain::kPd);
+  pds.at(pd);
+  require(get(command.in, tagged::kTopology) == tagged::kMatchesTags, "no such topology");
+  require(get(command.in, tagged::kLogTags) <= limits::kLogTagListSize, "too many tags");
+  SharedReceiveQueue::Definition definition = plain_ring(ring);
+  definition.cq = cqs.share(narrow(command, tagged::kCq));
+  definition.user_index = narrow(command, tagged::kUserIndex);
+  definition.log_tags = narrow(command, tagged::kLogTags);
+  SharedReceiveQueue& queue = add(command, definition);
+  queue.pd = pd;
+  queue.limit = narrow(ring, plain::kLimit);
+}
+
 void SharedReceiveQueues::arm_plain(const Command& command) {
   SharedReceiveQueue& queue = queues_.at(command.object());
   if (is_set(command.in, plain::kChangesLimit)) queue.arm(narrow(command, plain::kLimit));
 }
 
-void SharedReceiveQueues::arm_xrc(const Command& command) {
+void SharedReceiveQueues::arm(const Command& command) {
   queues_.at(command.object()).arm(narrow(command, xrc::kLimitToArm));
 }
 
@@ -153,6 +186,10 @@ void SharedReceiveQueues::query_plain(const Command& command) const {
 
 void SharedReceiveQueues::query_xrc(const Command& command) const {
   put(command.out, xrc::kLimit, queues_.at(command.object()).limit);
+}
+
+void SharedReceiveQueues::query_tag_matching(const Command& command) const {
+  put(command.out.subspan(tagged::kShift), plain::kLimit, queues_.at(command.object()).limit);
 }
 
 void SharedReceiveQueues::destroy(const Command& command) {

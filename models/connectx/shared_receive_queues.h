@@ -1,5 +1,5 @@
-// Shared receive queues (SRQs). The driver creates a plain one as a "receive memory pool" and an
-// XRC one by commands of its own, but both have the same ring and share their numbers.
+// Shared receive queues (SRQs). Plain ones ("receive memory pools"), XRC ones and tag-matching ones
+// have commands of their own, but all have the same ring and share their numbers.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,7 @@
 #include "connectx/event_queues.h"
 #include "connectx/object_table.h"
 #include "connectx/queue_buffer.h"
+#include "connectx/tag_list.h"
 #include "engine/engine.h"
 
 namespace models::connectx {
@@ -22,15 +23,22 @@ class SharedReceiveQueue final : public engine::SharedReceiveQueue {
     uint32_t log_stride;
     QueueBuffer::Pages pages;
     uint64_t doorbell_record;
-    // For an XRC SRQ.
+    // For an XRC or tag-matching SRQ.
     std::shared_ptr<CompletionQueue> cq;
     uint32_t user_index = 0;
+    std::optional<uint32_t> log_tags;
   };
 
   SharedReceiveQueue(uint32_t number, const Definition& definition, pci::GuestMemory& memory,
                      EventQueues& events);
 
   void arm(uint32_t new_limit);
+
+  // Null unless the SRQ matches tags.
+  TagList* tags() { return tags_ ? &*tags_ : nullptr; }
+  // For an SRQ that has a CQ. report() returns false if that has overrun.
+  Cqe::Owner owner() const { return {user_index_, number_}; }
+  [[nodiscard]] bool report(const Cqe& entry) const { return cq_->add(entry); }
 
   std::optional<engine::ReceiveRequest> next_receive() override;
   uint32_t posted() override;
@@ -47,6 +55,7 @@ class SharedReceiveQueue final : public engine::SharedReceiveQueue {
   std::shared_ptr<CompletionQueue> cq_;
   uint32_t user_index_;
   QueueBuffer buffer_;
+  std::optional<TagList> tags_;
 
   // The WQEs are a linked list, since their completions may come in any order.
   uint32_t head_ = 0;
@@ -63,8 +72,13 @@ class SharedReceiveQueues {
 
   void create_xrc(const Command& command, const ObjectTable<Handle>& pds,
                   const ObjectTable<Handle>& xrc_domains, const CompletionQueues& cqs);
-  void arm_xrc(const Command& command);
+  void arm(const Command& command);  // Also for a tag-matching SRQ.
   void query_xrc(const Command& command) const;
+
+  static constexpr size_t kTagMatchingPageList = 0x150;
+  void create_tag_matching(const Command& command, const ObjectTable<Handle>& pds,
+                           const CompletionQueues& cqs);
+  void query_tag_matching(const Command& command) const;
 
   void destroy(const Command& command);
 

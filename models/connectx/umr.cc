@@ -89,8 +89,7 @@ Status update_translation(MemoryKeys& keys, const UmrSender& sender, ConstBytes 
   std::vector<uint8_t> entries(size);
   const Status status = fetch_entries(keys, sender, umr, entries);
   if (status != Status::Success) return status;
-  if (get(context, key::kMode) == key::kIndirect &&
-      !regions_allow(keys, sender, context, entries)) {
+  if (key::mode_of(context) == key::kIndirect && !regions_allow(keys, sender, context, entries)) {
     return Status::WindowBindError;
   }
   put_bytes(translation, offset, entries);

@@ -51,6 +51,7 @@ std::optional<Operation> operation_of(uint8_t opcode) {
   switch (opcode) {
     case 0x00:  // No operation.
     case control::kUmrOpcode:
+    case control::kTagListOpcode:
       return Operation::Local;
     case 0x01:
       return Operation::SendWithInvalidate;

@@ -24,6 +24,7 @@ inline constexpr Field kSolicited{0x5e, 1};
 inline constexpr Field kImmediateOrKey = bytes_at(12, 4);
 
 inline constexpr uint8_t kUmrOpcode = 0x25;
+inline constexpr uint8_t kTagListOpcode = 0x28;
 }  // namespace control
 
 engine::Segment decode_data_segment(ConstBytes segment);
@@ -32,8 +33,8 @@ engine::Segment decode_data_segment(ConstBytes segment);
 std::vector<engine::Segment> decode_scatter_list(ConstBytes segments);
 
 // libmlx5 passes on requests that the QP's service lacks, without their segments. Such a WQE, like
-// any other that cannot be decoded, gives a request with a fault. A UMR gives Operation::Local and
-// leaves the work to the caller.
+// any other that cannot be decoded, gives a request with a fault. A UMR or an operation on a tag
+// list gives Operation::Local, and leaves the work to the caller.
 engine::SendRequest decode_send_wqe(ConstBytes wqe, engine::Service service);
 
 }  // namespace models::connectx

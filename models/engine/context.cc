@@ -1,5 +1,6 @@
 #include "engine/context.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/opcode.h"
@@ -31,6 +32,28 @@ void Context::transmit(const Path& path, Packet packet) {
   packet.transport = transport_of(service());
   packet.pkey = management ? kDefaultPkey : pkey();
   port().transmit(path, std::move(packet));
+}
+
+bool Context::awaits_pages(const PageFault& fault) {
+  Paging& side = paging(fault.side());
+  if (side.has_failed(fault)) {
+    side = {};
+    return false;
+  }
+  if (!side.waiting()) {
+    side.begin(fault);
+    queues.page_fault(fault);
+  }
+  return true;
+}
+
+bool Context::awaits_remote_pages(const Access& access, uint32_t length) {
+  return adapter.memory.lacks_pages(access, length) &&
+         awaits_pages({.kind = PageFault::Kind::Remote,
+                       .packet_size = std::min(length, attributes.mtu),
+                       .rkey = access.key,
+                       .address = access.address,
+                       .length = length});
 }
 
 void Context::enter(State next) {

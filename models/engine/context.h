@@ -9,6 +9,7 @@
 #include "engine/clock.h"
 #include "engine/memory.h"
 #include "engine/packet.h"
+#include "engine/paging.h"
 #include "engine/port.h"
 #include "engine/queues.h"
 #include "engine/scheduler.h"
@@ -44,6 +45,9 @@ struct Context {
   // Set by QueuePair::fail(), until the QP's next turn moves it to Error.
   bool failed = false;
 
+  Paging requester_paging;
+  Paging responder_paging;
+
   uint32_t qpn() const { return definition.number; }
   Service service() const { return definition.service; }
   bool can_receive() const;
@@ -56,6 +60,15 @@ struct Context {
   // Sends a packet to the connected QP, or a datagram along `path`.
   void transmit(Packet packet);
   void transmit(const Path& path, Packet packet);
+
+  Paging& paging(Side side) {
+    return side == Side::Requester ? requester_paging : responder_paging;
+  }
+  // Reports the fault, unless its side already waits. Returns false if the driver has failed to
+  // resolve this very fault.
+  bool awaits_pages(const PageFault& fault);
+  // The same, if pages are absent from what is left of the peer's operation.
+  bool awaits_remote_pages(const Access& access, uint32_t length);
 
   void wake() { adapter.scheduler.wake(qpn()); }
   void enter(State next);

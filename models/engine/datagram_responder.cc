@@ -26,8 +26,8 @@ bool is_blocked_loopback(const Context& qp, const Packet& packet) {
          packet.looped_back && packet.source_qpn == qp.attributes.source_qpn.value_or(qp.qpn());
 }
 
-Status place(Receiver& receiver, const Packet& packet) {
-  Status status = receiver.check_room(kGrhSize + packet.payload.size());
+std::optional<Status> place(Receiver& receiver, const Packet& packet) {
+  std::optional<Status> status = receiver.check_room(kGrhSize + packet.payload.size());
   if (status == Status::Success && packet.grh) {
     status = receiver.place(0, encode_datagram_grh(packet));
   }
@@ -44,12 +44,12 @@ void receive_datagram(Context& qp, Receiver& receiver, const Packet& packet) {
   if (!qkey_matches(qp, packet.qkey)) return qp.port().count_qkey_violation();
   if (!receiver.acquire(packet)) return;
 
-  const Status status = place(receiver, packet);
+  const std::optional<Status> status = place(receiver, packet);
   // The sender's mistake must not stop the QP: the request stays for the next datagram.
-  if (status == Status::LocalLengthError) return;
+  if (!status || status == Status::LocalLengthError) return;
   if (status != Status::Success) {
     qp.enter(State::Error);
-    return receiver.complete({.status = status});
+    return receiver.complete({.status = *status});
   }
 
   ReceiveCompletion completion = completion_for(packet, decode_request(packet.opcode)->operation,

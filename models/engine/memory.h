@@ -30,6 +30,10 @@ class Memory {
   virtual bool read(const Access& access, std::span<uint8_t> into) = 0;
   virtual bool write(const Access& access, std::span<const uint8_t> from) = 0;
 
+  // For on-demand paging: whether the key allows the access, but a page of it is absent. allows()
+  // accepts such a range, and read() and write() refuse it.
+  virtual bool lacks_pages(const Access& /*access*/, uint64_t /*length*/) { return false; }
+
   // A Send with Invalidate has arrived on the QP.
   virtual bool invalidate(uint32_t qpn, uint32_t pd, uint32_t rkey) = 0;
 };

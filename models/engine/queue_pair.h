@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "engine/attributes.h"
+#include "engine/paging.h"
 #include "engine/work.h"
 
 namespace models::engine {
@@ -29,6 +30,9 @@ class QueuePair {
 
   // Sends have been posted. The work is done in a later Engine::run().
   virtual void ring_doorbell() = 0;
+
+  // The driver has dealt with that side's page fault. Ignored if the side is not waiting.
+  virtual void resume(Side side, bool resolved) = 0;
 
   // For a fault that only the vendor sees, such as a CQ overrun. The QP does no more work, and in
   // its next turn raises Event::Fatal and moves to Error.

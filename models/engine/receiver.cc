@@ -8,17 +8,17 @@ bool Receiver::acquire(const Packet& packet) {
   if (request_) return true;
   srq_ = qp_.service() == Service::Xrc ? packet.xrc_srq : qp_.definition.srq;
   if (srq_) {
-    take_from_srq(*srq_);
+    take_from_srq(*srq_, packet);
   } else if (qp_.definition.has_receive_queue) {
     request_ = qp_.queues.next_receive();
   }
   return holds_request();
 }
 
-void Receiver::take_from_srq(uint32_t number) {
+void Receiver::take_from_srq(uint32_t number, const Packet& packet) {
   SharedReceiveQueue* srq = qp_.adapter.find_srq(number);
   if (srq == nullptr) return;
-  request_ = srq->next_receive();
+  request_ = qp_.queues.next_shared_receive(*srq, packet);
   if (request_ && srq->limit != 0 && srq->posted() < srq->limit) {
     srq->limit = 0;
     srq->limit_reached();
@@ -30,11 +30,29 @@ Status Receiver::check_room(uint64_t length) const {
   return length <= total_length(request_->segments) ? Status::Success : Status::LocalLengthError;
 }
 
-Status Receiver::place(uint64_t offset, std::span<const uint8_t> bytes) {
+std::optional<Status> Receiver::place(uint64_t offset, std::span<const uint8_t> bytes) {
   if (Status room = check_room(offset + bytes.size()); room != Status::Success) return room;
-  const uint32_t pd = srq_ ? qp_.adapter.find_srq(*srq_)->pd : qp_.attributes.pd;
-  const SegmentList list{qp_.adapter.memory, qp_.qpn(), pd, request_->segments};
-  return list.scatter(offset, bytes) ? Status::Success : Status::LocalProtectionError;
+  const SharedReceiveQueue* srq = srq_ ? qp_.adapter.find_srq(*srq_) : nullptr;
+  const SegmentList list{qp_.adapter.memory, qp_.qpn(), srq ? srq->pd : qp_.attributes.pd,
+                         request_->segments};
+  if (list.scatter(offset, bytes)) return Status::Success;
+  if (!list.lacks_pages(Right::LocalWrite, offset, bytes.size())) {
+    return Status::LocalProtectionError;
+  }
+
+  // After a failed fault the request is kept, so that a second failure has one to complete.
+  const Paging& paging = qp_.responder_paging;
+  const bool gives_back =
+      srq && srq->gives_back_on_fault && offset == 0 && !paging.waiting() && !paging.has_failed();
+  if (!qp_.awaits_pages({.kind = PageFault::Kind::Receive,
+                         .packet_size = static_cast<uint32_t>(bytes.size()),
+                         .request = request_->id,
+                         .srq = srq_,
+                         .bytes_done = offset})) {
+    return Status::LocalProtectionError;
+  }
+  if (gives_back) complete({.given_back = true});
+  return std::nullopt;
 }
 
 void Receiver::complete(ReceiveCompletion completion) {

@@ -18,8 +18,8 @@ class Receiver {
   bool acquire(const Packet& packet);
   bool holds_request() const { return request_.has_value(); }
 
-  // These need a request.
-  Status place(uint64_t offset, std::span<const uint8_t> bytes);
+  // These need a request. place() returns nothing if the packet has to be dropped for a page fault.
+  std::optional<Status> place(uint64_t offset, std::span<const uint8_t> bytes);
   Status check_room(uint64_t length) const;
   void complete(ReceiveCompletion completion);
 
@@ -29,7 +29,7 @@ class Receiver {
   void forget_srq(uint32_t number);
 
  private:
-  void take_from_srq(uint32_t number);
+  void take_from_srq(uint32_t number, const Packet& packet);
 
   Context& qp_;
   std::optional<ReceiveRequest> request_;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "engine/opcode.h"
-#include "engine/scatter_gather.h"
 #include "engine/timers.h"
 
 namespace models::engine {
@@ -27,10 +26,16 @@ bool Requester::take_turn() {
   if (rnr_wait_ && qp_.adapter.clock.now() < *rnr_wait_) return false;
   rnr_wait_.reset();
   for (int i = 0; i < kBurst; ++i) {
-    if (!qp_.can_send()) return false;
+    if (!qp_.can_send() || qp_.requester_paging.waiting()) return false;
     if (!step()) return check_ack_timer();
   }
   return true;
+}
+
+// A page fault stops the timers, so that it costs no retry.
+std::optional<Time> Requester::alarm() const {
+  if (qp_.requester_paging.waiting()) return std::nullopt;
+  return rnr_wait_ ? rnr_wait_ : ack_deadline_;
 }
 
 bool Requester::flush_one() {
@@ -129,7 +134,9 @@ void Requester::send_packet(Work& work) {
   if (!asks_for_data) {
     packet.payload.resize(std::min<uint64_t>(mtu(), work.length - offset));
     if (!gather(work, offset, packet.payload)) {
-      work.request.fault = Status::LocalProtectionError;
+      if (!awaits_pages(PageFault::Kind::Gather, work, offset, packet.payload.size())) {
+        work.request.fault = Status::LocalProtectionError;
+      }
       return;
     }
   }
@@ -168,8 +175,22 @@ bool Requester::gather(const Work& work, uint64_t offset, std::span<uint8_t> int
   const uint64_t inline_offset = std::min<uint64_t>(offset, inlined.size());
   const size_t inline_size = std::min<uint64_t>(into.size(), inlined.size() - inline_offset);
   std::copy_n(inlined.begin() + inline_offset, inline_size, into.begin());
-  const SegmentList list{qp_.adapter.memory, qp_.qpn(), qp_.attributes.pd, work.request.segments};
-  return list.gather(offset - inline_offset, into.subspan(inline_size));
+  return segments_of(work).gather(offset - inline_offset, into.subspan(inline_size));
+}
+
+SegmentList Requester::segments_of(const Work& work) const {
+  return {qp_.adapter.memory, qp_.qpn(), qp_.attributes.pd, work.request.segments};
+}
+
+// For a packet's bytes that could not be moved. Returns false if that is an error.
+bool Requester::awaits_pages(PageFault::Kind kind, const Work& work, uint64_t offset,
+                             uint32_t size) {
+  const uint64_t inlined = work.request.inline_data.size();
+  const uint64_t start = std::max(offset, inlined);
+  const Right right = kind == PageFault::Kind::Gather ? Right::LocalRead : Right::LocalWrite;
+  return segments_of(work).lacks_pages(right, start - inlined, offset + size - start) &&
+         qp_.awaits_pages(
+             {.kind = kind, .packet_size = size, .request = work.request.id, .bytes_done = offset});
 }
 
 void Requester::send_datagram(const DatagramDestination& destination, Packet packet) {
@@ -251,9 +272,13 @@ void Requester::receive_data(const Packet& response) {
   if (offset == 0 && last && work.length <= work.request.scatter_to_completion) {
     return advance(work.end_psn, data);
   }
-  const SegmentList list{qp_.adapter.memory, qp_.qpn(), qp_.attributes.pd, work.request.segments};
-  if (!list.scatter(offset, data)) return fail(Status::LocalProtectionError);
-  advance(oldest_unacked_ + 1);
+  if (segments_of(work).scatter(offset, data)) return advance(oldest_unacked_ + 1);
+  if (!awaits_pages(PageFault::Kind::Scatter, work, offset, data.size())) {
+    return fail(Status::LocalProtectionError);
+  }
+  // The response is dropped, with those behind it, and asked for again after the fault.
+  gap_reported_ = true;
+  rewind();
 }
 
 void Requester::wait_for_receiver(uint8_t timer) {

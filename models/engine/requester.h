@@ -7,6 +7,7 @@
 #include <span>
 
 #include "engine/context.h"
+#include "engine/scatter_gather.h"
 
 namespace models::engine {
 
@@ -26,7 +27,8 @@ class Requester {
 
   bool has_started_work() const { return !work_.empty() && work_.front().started; }
   uint32_t next_psn() const { return sent_end_ & kPsnMask; }
-  std::optional<Time> alarm() const { return rnr_wait_ ? rnr_wait_ : ack_deadline_; }
+  std::optional<Time> alarm() const;
+  void restart_ack_timer();
 
  private:
   struct Work {
@@ -44,6 +46,8 @@ class Requester {
   void finish_without_packets(Work& work);
   void send_packet(Work& work);
   bool gather(const Work& work, uint64_t offset, std::span<uint8_t> into) const;
+  SegmentList segments_of(const Work& work) const;
+  bool awaits_pages(PageFault::Kind kind, const Work& work, uint64_t offset, uint32_t size);
   void send_datagram(const DatagramDestination& destination, Packet packet);
   uint32_t mtu() const;
 
@@ -56,7 +60,6 @@ class Requester {
   void fail(Status status);
 
   bool check_ack_timer();
-  void restart_ack_timer();
   void retry();
   void rewind();
 

@@ -38,6 +38,7 @@ void Responder::receive(const Packet& request) {
 }
 
 bool Responder::take_turn() {
+  if (qp_.responder_paging.waiting() && responses_.stalled()) return false;
   if (!responses_.send()) {
     enter_error(access_error());
   } else if (fatal_ && responses_.empty()) {
@@ -139,7 +140,9 @@ Responder::Outcome Responder::execute(const Packet& request) {
   if (!part || !pd || !is_well_formed(request, *part)) return invalid_request();
 
   Outcome refusal;
-  if (is_send(part->operation)) {
+  if (qp_.responder_paging.waiting()) {
+    refusal = not_ready();
+  } else if (is_send(part->operation)) {
     refusal = execute_send(request, *part, *pd);
   } else if (is_write(part->operation)) {
     refusal = execute_write(request, *part, *pd);
@@ -150,7 +153,10 @@ Responder::Outcome Responder::execute(const Packet& request) {
   } else {
     refusal = execute_atomic(request, *pd);
   }
-  if (refusal) return refusal;
+  if (refusal) {
+    if (part->first) message_.reset();  // After an RNR NAK it begins again.
+    return refusal;
+  }
 
   const bool read = part->operation == Operation::Read;
   expected_psn_ += read ? packet_count(request.dma_length, qp_.attributes.mtu) : 1;
@@ -193,11 +199,12 @@ Responder::Outcome Responder::execute_send(const Packet& request, const RequestP
   const std::span<const uint8_t> payload = request.payload;
   const bool to_completion =
       part.first && part.last && payload.size() <= qp_.definition.scatter_receives_to_completion;
-  Status status = to_completion ? receiver_.check_room(payload.size())
-                                : receiver_.place(message_->received, payload);
+  std::optional<Status> status = to_completion ? receiver_.check_room(payload.size())
+                                               : receiver_.place(message_->received, payload);
+  if (!status) return not_ready();
   message_->received += payload.size();
   if (message_->received > qp_.attributes.max_message_size) status = Status::LocalLengthError;
-  if (status != Status::Success) return receive_error(status);
+  if (status != Status::Success) return receive_error(*status);
 
   if (part.operation == Operation::SendWithInvalidate &&
       !qp_.adapter.memory.invalidate(qp_.qpn(), pd, request.rkey)) {
@@ -226,13 +233,13 @@ Responder::Outcome Responder::execute_write(const Packet& request, const Request
     }
   }
 
-  message_->received += request.payload.size();
-  const bool fits =
-      part.last ? message_->received == message_->length : message_->received < message_->length;
+  const uint64_t received = message_->received + request.payload.size();
+  const bool fits = part.last ? received == message_->length : received < message_->length;
   if (!fits) return invalid_request();
   if (!request.payload.empty() && !memory.write(message_->target, request.payload)) {
-    return access_error();
+    return refuse_access(message_->target, message_->length - message_->received);
   }
+  message_->received = received;
   message_->target.address += request.payload.size();
   if (immediate) complete_receive(request, part.operation, {});
   return std::nullopt;
@@ -245,6 +252,9 @@ Responder::Outcome Responder::execute_read(const Packet& request, uint32_t pd) {
   }
   const Access source = remote_access(request, pd, Right::RemoteRead);
   if (length != 0 && !qp_.adapter.memory.allows(source, length)) return access_error();
+  if (length != 0 && qp_.adapter.memory.lacks_pages(source, length)) {
+    return refuse_access(source, length);
+  }
 
   remember({expected_psn_, expected_psn_ + packet_count(length, qp_.attributes.mtu), std::nullopt});
   responses_.push({.kind = Response::Kind::Read,
@@ -261,7 +271,7 @@ Responder::Outcome Responder::execute_atomic(const Packet& request, uint32_t pd)
     return invalid_request();
   }
   const Access target = remote_access(request, pd, Right::RemoteAtomic);
-  if (!qp_.adapter.memory.read(target, bytes)) return access_error();
+  if (!qp_.adapter.memory.read(target, bytes)) return refuse_access(target, bytes.size());
 
   const auto original = std::bit_cast<uint64_t>(bytes);
   const bool add = request.opcode == Opcode::FetchAdd;
@@ -276,6 +286,11 @@ Responder::Outcome Responder::execute_atomic(const Packet& request, uint32_t pd)
                    .msn = next_msn(),
                    .original = original});
   return std::nullopt;
+}
+
+// While the driver brings pages in, the requester is told to try again.
+Responder::Outcome Responder::refuse_access(const Access& access, uint32_t length) {
+  return qp_.awaits_remote_pages(access, length) ? not_ready() : access_error();
 }
 
 Access Responder::remote_access(const Packet& request, uint32_t pd, Right right) const {

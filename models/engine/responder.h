@@ -67,6 +67,7 @@ class Responder {
   Outcome execute_write(const Packet& request, const RequestPart& part, uint32_t pd);
   Outcome execute_read(const Packet& request, uint32_t pd);
   Outcome execute_atomic(const Packet& request, uint32_t pd);
+  Outcome refuse_access(const Access& access, uint32_t length);
   Access remote_access(const Packet& request, uint32_t pd, Right right) const;
   void complete_receive(const Packet& request, Operation operation, std::span<const uint8_t> data);
   void remember(const Record& record);

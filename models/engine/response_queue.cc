@@ -30,7 +30,8 @@ size_t ResponseQueue::resources_in_use() const {
 }
 
 bool ResponseQueue::send() {
-  for (int i = 0; i < kBurst && !empty(); ++i) {
+  stalled_ = false;
+  for (int i = 0; i < kBurst && !empty() && !stalled_; ++i) {
     if (!send_next_packet()) return false;
   }
   return true;
@@ -51,6 +52,8 @@ bool ResponseQueue::send_next_packet() {
     const uint32_t size = std::min(response.remaining, qp_.attributes.mtu);
     packet.payload.resize(size);
     if (size != 0 && !qp_.adapter.memory.read(response.source, packet.payload)) {
+      stalled_ = qp_.awaits_remote_pages(response.source, response.remaining);
+      if (stalled_) return true;
       packet.payload.clear();
       packet.syndrome = syndrome::kRemoteAccessError;
       qp_.transmit(std::move(packet));

@@ -36,6 +36,8 @@ class ResponseQueue {
   // Sends a burst. If a Read's key has gone bad, sends the NAK, forgets the rest and returns false.
   [[nodiscard]] bool send();
 
+  // Whether the last send() stopped at a page that was taken away during a Read.
+  bool stalled() const { return stalled_; }
   bool empty() const { return responses_.empty(); }
   // The Reads and atomics that hold one of the responder's resources.
   size_t resources_in_use() const;
@@ -45,6 +47,7 @@ class ResponseQueue {
 
   Context& qp_;
   std::deque<Response> responses_;
+  bool stalled_ = false;
 };
 
 }  // namespace models::engine

@@ -18,6 +18,9 @@ struct SegmentList {
   // Both return false if a key is refused or the list is too short.
   bool gather(uint64_t offset, std::span<uint8_t> into) const;
   bool scatter(uint64_t offset, std::span<const uint8_t> from) const;
+
+  // After either has failed: whether an absent page is what stopped it.
+  bool lacks_pages(Right right, uint64_t offset, uint64_t length) const;
 };
 
 uint64_t total_length(std::span<const Segment> segments);

@@ -47,6 +47,7 @@ bool StateMachine::modify(State next, const Attributes& attributes) {
   if (next == State::Reset) {
     qp_.attributes = {};
     qp_.failed = false;
+    qp_.requester_paging = qp_.responder_paging = {};
     parts_.emplace(qp_);
   } else if (next != State::Error) {
     if (!transition_exists(previous, next) || !is_valid(attributes)) return false;
@@ -86,6 +87,13 @@ bool StateMachine::is_valid(const Route& route) const {
 
 void StateMachine::ring_doorbell() {
   parts_->requester.notice_posted();
+  qp_.wake();
+}
+
+void StateMachine::resume(Side side, bool resolved) {
+  if (!qp_.paging(side).waiting()) return;
+  qp_.paging(side).end(resolved);
+  if (side == Side::Requester) parts_->requester.restart_ack_timer();
   qp_.wake();
 }
 

@@ -26,6 +26,7 @@ class StateMachine final : public QueuePair {
   uint32_t next_receive_psn() const override { return parts_->responder.expected_psn(); }
   bool modify(State next, const Attributes& attributes) override;
   void ring_doorbell() override;
+  void resume(Side side, bool resolved) override;
   void fail() override;
 
   void take_turn();

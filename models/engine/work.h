@@ -108,6 +108,7 @@ struct ReceiveCompletion {
   uint32_t immediate = 0;
   uint32_t invalidated_rkey = 0;
   bool solicited = false;
+  bool given_back = false;  // Unused because of a page fault. The driver should post it again.
 
   uint32_t source_qpn = 0;
   uint16_t slid = 0;

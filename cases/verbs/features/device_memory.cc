@@ -36,7 +36,7 @@ Owned<ibv_mr> register_second_half(ibv_dm* dm) {
 
 CASE(copies_honour_their_offset,
      must("A copy to device memory changes just its own range, and a copy back returns it"),
-     basis(copies), needs(device_memory), tags("provisional")) {
+     basis(copies), needs(device_memory)) {
   const auto dm = holding(pattern(length));
   const Bytes part = pattern(20, 1);
 
@@ -47,7 +47,7 @@ CASE(copies_honour_their_offset,
 
 CASE(a_region_is_zero_based,
      must("A Send from a region of device memory takes its bytes by their offset in the region"),
-     basis(zero_based), needs(device_memory, rc_qp), tags("provisional")) {
+     basis(zero_based), needs(device_memory, rc_qp)) {
   const auto [qp, peer] = connect(rc);
   const auto mr = register_second_half(holding(pattern(length)));
   const auto sink = peer.receive_into(zeros(96));
@@ -61,7 +61,7 @@ CASE(a_region_is_zero_based,
 
 CASE(a_receive_lands_in_device_memory,
      must("What a receive placed in device memory is what a copy back returns"),
-     basis(zero_based, copies), needs(device_memory, rc_qp), tags("provisional")) {
+     basis(zero_based, copies), needs(device_memory, rc_qp)) {
   const auto [qp, peer] = connect(rc);
   const auto dm = holding(zeros(length));
   const Span sink{.address = 16, .length = 96, .lkey = register_second_half(dm)->lkey};
@@ -76,7 +76,7 @@ CASE(a_receive_lands_in_device_memory,
 CASE(a_buffer_outlives_its_region,
      should("Freeing device memory gives a positive errno until its region is gone"),
      basis(man("ibv_alloc_dm.3", "ibv_free_dm may fail while an MR is associated with it")),
-     needs(device_memory), tags("provisional")) {
+     needs(device_memory)) {
   const auto dm = holding(zeros(length));
   const auto mr = register_second_half(dm);
 
@@ -89,7 +89,7 @@ CASE(a_buffer_outlives_its_region,
 CASE(an_import_is_the_same_memory,
      must("Imported device memory holds the original's bytes, which outlast the import"),
      basis(man("ibv_import_dm.3", "imports the DM with that handle; unimporting destroys nothing")),
-     needs(device_memory), tags("provisional")) {
+     needs(device_memory)) {
   const auto dm = holding(pattern(length));
   const auto context = own(ibv_import_device(dup(device().context->cmd_fd)));
   require_supported(context, "ibv_import_device");

@@ -55,7 +55,7 @@ CASE(only_a_dmabuf_will_do, should("A descriptor that is no dma-buf is refused, 
 
 CASE(iova_names_the_offset,
      must("A receive at a region's iova lands at the region's offset in the dma-buf"),
-     basis(registers), needs(dmabuf, rc_qp), tags("provisional")) {
+     basis(registers), needs(dmabuf, rc_qp)) {
   const auto [qp, peer] = connect(rc);
   const int file = memory_file(2 * page());
   const auto mr = register_at(page() + 64, export_as_dmabuf(file));
@@ -71,6 +71,6 @@ CASE(iova_names_the_offset,
 }
 
 CASE(the_range_lies_within_the_dmabuf, should("A range that runs past a dma-buf's end is refused"),
-     basis(registers), needs(dmabuf), tags("provisional")) {
+     basis(registers), needs(dmabuf)) {
   EXPECT_THAT(register_at(2 * page() - 64, export_as_dmabuf(memory_file(2 * page()))), Fails());
 }

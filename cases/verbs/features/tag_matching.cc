@@ -91,7 +91,7 @@ CASE(a_match_fills_the_tagged_buffer,
      should("A message whose masked tag matches lands, without its header, in the entry's buffer"),
      basis(matches, placement,
            man("ibv_create_cq_ex.3", "ibv_wc_read_tm_info gives the header's values")),
-     needs(tag_matching), tags("provisional")) {
+     needs(tag_matching)) {
   const Matcher matcher;
   matcher.add(0x1200, 0xff00);
 
@@ -106,7 +106,7 @@ CASE(a_match_fills_the_tagged_buffer,
 
 CASE(any_other_tag_is_unexpected,
      should("A message that matches no entry lands, header and all, in a plain receive"),
-     basis(matches, placement), needs(tag_matching), tags("provisional")) {
+     basis(matches, placement), needs(tag_matching)) {
   const Matcher matcher;
   matcher.add(0x1200, 0xff00);
 
@@ -118,7 +118,7 @@ CASE(any_other_tag_is_unexpected,
 
 CASE(a_deleted_entry_matches_nothing, must("An entry that was deleted by its handle takes nothing"),
      basis(man("ibv_post_srq_ops.3", "IBV_WR_TAG_DEL removes the entry with that handle")),
-     needs(tag_matching), tags("provisional")) {
+     needs(tag_matching)) {
   const Matcher matcher;
   ibv_ops_wr request{.opcode = IBV_WR_TAG_DEL, .tm = {.handle = matcher.add(0x1200, 0xff00)}};
 

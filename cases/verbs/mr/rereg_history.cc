@@ -156,7 +156,7 @@ CASE(regions_work_after_a_failed_change,
 
 CASE(a_region_changes_between_pinned_and_on_demand,
      should("A region that ibv_rereg_mr makes on-demand, and then pinned again, carries data"),
-     basis(as_if_registered_anew), needs(paged_messages), tags("provisional")) {
+     basis(as_if_registered_anew), needs(paged_messages)) {
   const auto link = connect(rc);
   const auto mr = region_at(map_pages(length), length, local_access());
 

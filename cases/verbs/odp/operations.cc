@@ -98,7 +98,7 @@ CASE(huge_pages_page_in,
 CASE(the_implicit_region_covers_later_mappings,
      must("The implicit region's lkey reaches memory that was mapped after its registration"),
      basis(advertised, man("ibv_reg_mr.3", "an implicit MR starts at 0 and has the size SIZE_MAX")),
-     needs(implicit_paging, paged_messages), tags("provisional")) {
+     needs(implicit_paging, paged_messages)) {
   const auto link = connect(rc);
   const auto mr = register_on_demand(link.qp.pd(), nullptr, SIZE_MAX);
 

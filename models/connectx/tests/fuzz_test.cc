@@ -6,6 +6,7 @@
 #include <set>
 
 #include "connectx/tests/driver.h"
+#include "connectx/tests/offloads.h"
 
 namespace models::connectx::test {
 namespace {
@@ -26,13 +27,15 @@ class UnrulyGuest : public Driver {
     xrc_srq.set(0x18, 4, cq_.number).set(0x28, 4, pd).set(0x38, 8, srq_.record);
     create(with_pages(xrc_srq, srq_.buffer, 0x1000));
 
+    add_offloads();
+
     samples_ = history;
     Ring resized = cq_;
     samples_.push_back(cq_command(0x403, resized, 6).set(6, 2, 1));
   }
 
   void act() {
-    switch (below(12)) {
+    switch (below(14)) {
       case 0:
         statuses.insert(execute(damaged(any(samples_)), 0x200)[0]);
         break;
@@ -55,15 +58,27 @@ class UnrulyGuest : public Driver {
       case 7:
         receive();
         break;
+      case 8:
+        match_tags();
+        break;
+      case 9:
+        if (one_in(2)) use_absent_pages();
+        answer_faults();
+        break;
       default:
         send();
     }
-    while (const auto entry = poll(cq_)) syndromes.insert(entry->syndrome());
+    while (const auto entry = poll(cq_)) {
+      syndromes.insert(entry->syndrome());
+      tag_events.insert(entry->bytes[41]);
+    }
     history.clear();
   }
 
   std::set<uint8_t> statuses;
   std::set<uint8_t> syndromes;
+  std::set<uint8_t> tag_events;
+  std::set<uint8_t> fault_types;
 
  private:
   uint32_t below(size_t end) { return random_() % end; }
@@ -87,11 +102,77 @@ class UnrulyGuest : public Driver {
     return damaged(command(opcode, below(20), one_in(2) ? 0x110 : 0x10 + below(0x120)));
   }
 
+  void add_offloads() {
+    create(allocation(window_, 0x4000, 0x4000));
+    execute(command(0x201, keys_[1] >> 8), 0x130);
+    status_of(command(0x206, 0, 0x20).set(0x10, 8, window_).set(0x18, 4, 0x4040));
+    status_of(command(0x719, tag_srq_.number));
+    keys_.push_back(create_device_region(*this, window_ - buffer_, buffer_ + 0x4000));
+    keys_.push_back(create_paged_region(*this, buffer_, 4, below(2)));
+    Block children;
+    for (uint64_t page = 0; page < buffer_ + 0x4000; page += 0x1000) {
+      children += data(one_in(2) ? any(keys_) : absent_key(*this), page, 0);
+    }
+    keys_.push_back(create_implicit_region(*this, children));
+
+    const Qp fetching = create_fetching_qp(*this, cq_, tag_srq_);
+    tag_qps_ = {create_qp(cq_, {.srq = tag_srq_.number}), create_qp(cq_), fetching};
+    for (size_t i = 0; i < tag_qps_.size(); ++i) connect(tag_qps_[i], tag_peer(i));
+  }
+
+  // The first QP changes the list and talks to itself. The other two are a pair.
+  uint32_t tag_peer(size_t i) const { return tag_qps_[i == 0 ? 0 : 3 - i].number; }
+
+  void match_tags() {
+    for (size_t i = 0; i < tag_qps_.size(); ++i) {
+      if (state_of(tag_qps_[i]) == 3) continue;
+      for (size_t each = 0; each < tag_qps_.size(); ++each) restart(tag_qps_[each], tag_peer(each));
+    }
+    const auto now_and_then = [&](const Block& bytes) {
+      return one_in(8) ? damaged(bytes) : bytes;
+    };
+    post_shared_receive(*this, tag_srq_, now_and_then(data(keys_[0], buffer_, 0x2000)));
+    post_receive(tag_qps_[1], some_data());
+    const Block change = one_in(4) ? list_operation(below(3), below(4), below(3))
+                                   : append_tag(below(4), below(2), 1, some_data(), below(3));
+    post_send(tag_qps_[0], kTagListOperation, now_and_then(change));
+    const Block headers = one_in(2)
+                              ? eager_header(below(2))
+                              : rendezvous_headers(below(2), any(keys_), buffer_, 1 << below(12));
+    const Block payload = one_in(2) ? some_data() : Block();
+    post_send(tag_qps_[below(2)], kSend, inline_data(now_and_then(headers)) + payload);
+  }
+
+  // On one of the two RC QPs, with one of the last two keys.
+  void use_absent_pages() {
+    Qp& qp = qps_[below(2)];
+    restart(qp);
+    const auto some_key = [&] { return one_in(2) ? keys_[0] : keys_[keys_.size() - 1 - below(2)]; };
+    const Block sink = data(some_key(), buffer_, 0x1000);
+    post_receive(qp, sink);
+    for (size_t slot = 0; slot < 8; ++slot) store(srq_.buffer + slot * 32 + 16, sink);
+    store(srq_.record, Block(4).set(0, 4, ++srq_receives_));
+    const Block local = data(some_key(), buffer_ + below(0x2000), 1 << below(13));
+    if (one_in(2)) return post_send(qp, kSend, local);
+    post_send(qp, one_in(2) ? kWrite : kRead, remote(some_key(), buffer_) + local);
+  }
+
+  void answer_faults() {
+    while (const auto event = next_event()) {
+      if ((*event)[1] != 0x0c) continue;
+      fault_types.insert((*event)[0x38]);
+      status_of(damaged(answer_to(*event, one_in(2))));
+      if (one_in(2)) return;  // A fault that is "resolved" comes again.
+    }
+  }
+
   void ring_anything() {
     std::vector<uint64_t> offsets{0x20, 0x40, 0x48, 0x800, below(0x1000)};
     const uint64_t value = uint64_t{random_()} << 32 | below(20) << (one_in(2) ? 8 : 0);
     ring(any(offsets), value, one_in(2) ? 8 : 4);
     read_register(below(0x2000));
+    write_register(window_ + below(0x5000), random_(), 1 + below(8));
+    read_register(window_ + below(0x5000));
 
     // A damaged slot beside the one that execute() uses.
     store(command_queue + 64, damaged(load(command_queue, 64).set(63, 1, 1)));
@@ -107,12 +188,13 @@ class UnrulyGuest : public Driver {
     ring_send(qp);
   }
 
-  void restart(Qp& qp) {
+  void restart(Qp& qp) { restart(qp, qp.number); }
+  void restart(Qp& qp, uint32_t remote_qpn) {
     status_of(command(0x50a, qp.number));
     store(qp.record, Block(8));
     qp.blocks = qp.receives = 0;
     for (const uint16_t opcode : {0x502, 0x503, 0x504}) {
-      status_of(damaged(transition(opcode, qp, qp.number)));
+      status_of(damaged(transition(opcode, qp, remote_qpn)));
     }
   }
 
@@ -152,6 +234,9 @@ class UnrulyGuest : public Driver {
   Ring cq_ = create_cq(10);
   Ring srq_ = create_srq();
   uint32_t srq_receives_ = 0;
+  uint64_t window_ = device_memory_window(*this);
+  Ring tag_srq_ = create_tag_matching_srq(*this, cq_);
+  std::vector<Qp> tag_qps_;
   std::vector<uint32_t> keys_;
   std::vector<Qp> qps_;
   std::vector<Block> samples_;
@@ -162,6 +247,8 @@ TEST(FuzzTest, TheModelSurvivesAnUnrulyGuest) {
   const uint32_t first_seed = 1000 * testing::GTEST_FLAG(random_seed);
   std::set<uint8_t> statuses;
   std::set<uint8_t> syndromes;
+  std::set<uint8_t> tag_events;
+  std::set<uint8_t> fault_types;
   for (uint32_t seed = first_seed; seed < first_seed + 100; ++seed) {
     SCOPED_TRACE(seed);
     UnrulyGuest guest(seed);
@@ -169,10 +256,14 @@ TEST(FuzzTest, TheModelSurvivesAnUnrulyGuest) {
     ASSERT_EQ(guest.status_of(command(0x80d)), 0);
     statuses.merge(guest.statuses);
     syndromes.merge(guest.syndromes);
+    tag_events.merge(guest.tag_events);
+    fault_types.merge(guest.fault_types);
   }
   // The sessions must get past the first checks.
   EXPECT_GE(statuses.size(), 7);
   EXPECT_GE(syndromes.size(), 8);
+  EXPECT_GE(tag_events.size(), 11);
+  EXPECT_GE(fault_types.size(), 5);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@ add_executable(models_engine_tests
   datagram_test.cc
   error_test.cc
   fuzz_test.cc
+  paging_test.cc
   retry_test.cc
   shared_queue_test.cc
   state_test.cc

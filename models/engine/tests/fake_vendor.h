@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "engine/engine.h"
@@ -15,6 +16,7 @@ using Bytes = std::vector<uint8_t>;
 inline constexpr uint32_t kPd = 5;
 inline constexpr uint32_t kKey = 0x100;
 inline constexpr uint32_t kBadKey = 0xbad;
+inline constexpr uint64_t kPage = 0x1000;
 
 struct ManualClock final : Clock {
   Time now() const override { return time; }
@@ -29,13 +31,18 @@ struct FlatMemory final : Memory {
     return key != pd_of_key.end() && key->second == access.pd && access.address <= bytes.size() &&
            length <= bytes.size() - access.address;
   }
+  bool lacks_pages(const Access& access, uint64_t length) override {
+    const auto page = absent_pages.lower_bound(access.address / kPage);
+    return allows(access, length) && page != absent_pages.end() &&
+           *page * kPage < access.address + length;
+  }
   bool read(const Access& access, std::span<uint8_t> into) override {
-    if (!allows(access, into.size())) return false;
+    if (!allows(access, into.size()) || lacks_pages(access, into.size())) return false;
     std::copy_n(&bytes[access.address], into.size(), into.begin());
     return true;
   }
   bool write(const Access& access, std::span<const uint8_t> from) override {
-    if (!allows(access, from.size())) return false;
+    if (!allows(access, from.size()) || lacks_pages(access, from.size())) return false;
     std::ranges::copy(from, &bytes[access.address]);
     return true;
   }
@@ -54,6 +61,7 @@ struct FlatMemory final : Memory {
 
   Bytes bytes;
   std::map<uint32_t, uint32_t> pd_of_key{{kKey, kPd}};
+  std::set<uint64_t> absent_pages;
 };
 
 template <typename Request>
@@ -76,6 +84,7 @@ struct FakeQp final : WorkQueues {
     data.assign(completion.data.begin(), completion.data.end());
   }
   void raise(Event event) override { events.push_back(event); }
+  void page_fault(const PageFault& fault) override { faults.push_back(fault); }
 
   // Numbers the requests from 0, and signals them unless told not to.
   void post(SendRequest request, bool signaled = true) {
@@ -98,6 +107,7 @@ struct FakeQp final : WorkQueues {
   std::vector<ReceiveCompletion> received;
   Bytes data;  // Of the latest completion.
   std::vector<Event> events;
+  std::vector<PageFault> faults;
 };
 
 struct FakeSrq final : SharedReceiveQueue {

@@ -82,6 +82,16 @@ class Fuzz : public Bench, public ::testing::WithParamInterface<unsigned> {
     (void)qp.modify(states[below(std::size(states))], attributes);
   }
 
+  void page() {
+    if (one_in(3)) {
+      memory.absent_pages.insert(below(8));
+      return;
+    }
+    const bool resolved = !one_in(8);
+    if (resolved) memory.absent_pages.clear();
+    for (FakeQp& each : qps) each.qp->resume(static_cast<Side>(below(2)), resolved);
+  }
+
   // Moves every QP to Error, after which each send must have had one completion, in order.
   void finish_round() {
     for (FakeQp& each : qps) change(each, State::Error);
@@ -90,6 +100,7 @@ class Fuzz : public Bench, public ::testing::WithParamInterface<unsigned> {
       ASSERT_EQ(each.sent.size(), each.sends_posted);
       for (size_t i = 0; i < each.sent.size(); ++i) ASSERT_EQ(each.sent[i].id, i);
       successes += std::ranges::count(each.sent, Status::Success, &SendCompletion::status);
+      faults += each.faults.size();
       engine.destroy_qp(each.number());
     }
     run();
@@ -101,6 +112,7 @@ class Fuzz : public Bench, public ::testing::WithParamInterface<unsigned> {
   std::mt19937_64 random{GetParam()};
   FakeSrq srq;
   size_t successes = 0;
+  size_t faults = 0;
 };
 
 TEST_P(Fuzz, EverySendCompletesOnceAndInOrder) {
@@ -108,6 +120,7 @@ TEST_P(Fuzz, EverySendCompletesOnceAndInOrder) {
   copies = [&](const Packet&) { return one_in(30) ? below(3) : 1; };
   for (int round = 0; round < 60; ++round) {
     (void)engine.add_srq(1, srq);
+    srq.gives_back_on_fault = one_in(2);
     for (int pair = 0; pair < 2; ++pair) {
       scatter_receives_to_completion = below(3) * 32;
       const auto service = one_in(2) ? Service::Rc : static_cast<Service>(below(6));
@@ -122,11 +135,13 @@ TEST_P(Fuzz, EverySendCompletesOnceAndInOrder) {
       if (choice >= 70 && choice < 74) modify();
       if (choice == 74 && one_in(4)) engine.remove_srq(1);
       if (choice == 75 && one_in(4)) any_qp().qp->fail();
+      if (one_in(6)) page();
       if (choice >= 76) run(below(3000) * 1us);
     }
     ASSERT_NO_FATAL_FAILURE(finish_round());
   }
   EXPECT_GT(successes, 100U) << "the requests fail too early to test much";
+  EXPECT_GT(faults, 5U);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Fuzz, ::testing::Range(0U, 8U));

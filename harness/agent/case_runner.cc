@@ -1,6 +1,7 @@
 #include "case_runner.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -113,12 +114,20 @@ void CaseRunner::spawn(const std::vector<std::string>& command,
   output_ = std::move(output.ours);
   records_ = std::move(records.ours);
 
+  if (const std::vector flags(command.begin() + 1, command.end());
+      !trials_ || flags != tried_flags_) {
+    trials_ = Descriptor(checked(memfd_create("trials", MFD_CLOEXEC), "memfd_create"));
+    tried_flags_ = flags;
+  }
+
   std::vector<std::string> serving = command;
   serving.insert(serving.end(), {"--serve", std::to_string(kServerSocket)});
-  static_assert(detail::record_fd_beside(kServerSocket) == 4);
-  supervisor_.spawn(
-      serving, {output.theirs.get(), output.theirs.get(), their_socket.get(), records.theirs.get()},
-      variables);
+  static_assert(detail::record_fd_beside(kServerSocket) == 4 &&
+                detail::trials_fd_beside(kServerSocket) == 5);
+  supervisor_.spawn(serving,
+                    {output.theirs.get(), output.theirs.get(), their_socket.get(),
+                     records.theirs.get(), trials_.get()},
+                    variables);
   command_ = command;
 }
 

@@ -53,6 +53,8 @@ class CaseRunner {
   Descriptor socket_;
   Descriptor output_;
   Descriptor records_;
+  Descriptor trials_;  // What the harness's trials showed of the device that `tried_flags_` name.
+  std::vector<std::string> tried_flags_;
   std::optional<detail::ServerNotice> notice_;
 };
 

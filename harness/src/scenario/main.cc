@@ -126,7 +126,8 @@ int run(int argc, char** argv) {
     }
   }
   share_capabilities_with_children();
-  share_trials_with_children();
+  share_trials_with_children(given.serve_fd ? std::optional(trials_fd_beside(*given.serve_fd))
+                                            : std::nullopt);
   if (given.serve_fd && declarations().empty()) return be_fork_server(*given.serve_fd);
   if (given.serve_fd) return serve_cases(*given.serve_fd);
   if (!given.record_fd) return run_standalone(argc, argv);

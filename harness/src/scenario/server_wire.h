@@ -25,6 +25,9 @@ constexpr int kDeadlineSignal = SIGQUIT;
 // The record pipe is the descriptor after the socket.
 constexpr int record_fd_beside(int socket_fd) { return socket_fd + 1; }
 
+// Next comes a file for the results of the trials, which so outlive the server.
+constexpr int trials_fd_beside(int socket_fd) { return socket_fd + 2; }
+
 struct ServerNotice {
   enum class Kind { ready, ended, ended_with_strays, fork_failed };
   Kind kind = Kind::ready;

@@ -218,7 +218,10 @@ class Trials {
 
 }  // namespace
 
-void share_trials_with_children() { results = make_shared_with_children<Results>(); }
+void share_trials_with_children(std::optional<int> file) {
+  results = make_shared_with_children<Results>(file);
+  if (file) close(*file);
+}
 
 Tolerance tolerance_of_device(Listener& listener) {
   if (!results) return {};

@@ -60,11 +60,14 @@ def test_a_timeout_shows_where_the_case_was(agent):
     assert any("conform_case_hangs" in frame for frame in reply["backtrace"])
 
 
-def test_the_trials_of_a_device_do_not_count_against_the_deadline(start_agent):
+def test_the_trials_are_made_once_and_outside_the_deadline(start_agent):
     # Each of the two trials hangs for 2 s. The case itself opens no device.
     agent = start_agent(FAKE_VERBS_DEVICES="hanging0")
     flags = ("--device", "hanging0:1", "--timeout-scale", "0.5")
     assert agent.run("mishaps/forks_an_orphan", *flags, deadline=3.5)["outcome"] == "pass"
+    # This ends the fork server. The next one must not make the trials again.
+    assert agent.run("mishaps/hangs_deaf_to_signals", *flags, deadline=0.2)["outcome"] == "timeout"
+    assert agent.run("mishaps/forks_an_orphan", *flags, deadline=1.5)["outcome"] == "pass"
 
 
 def test_an_early_exit_is_a_crash_even_with_code_0(agent):

@@ -15,6 +15,11 @@ def build():
 
 
 @pytest.fixture
+def catalogue(build):
+    return json.loads((build / "lib/verbs-conform/catalogue.json").read_text())
+
+
+@pytest.fixture
 def run_built(build, tmp_path):
     """Runs the built `verbs-conform`. Gives its `status`, and the `runs` of its results."""
 

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -10,11 +9,6 @@ from verbs_conform.certification import profiles
 from verbs_conform.support.errors import UsageError
 from verbs_conform_reports.certificate import Role
 from verbs_conform_reports.model import Owner
-
-
-@pytest.fixture
-def catalogue(build):
-    return json.loads((build / "lib/verbs-conform/catalogue.json").read_text())
 
 
 @pytest.mark.parametrize("name", profiles.releases())

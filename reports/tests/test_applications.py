@@ -85,6 +85,13 @@ def test_what_it_can_do_without_is_a_caveat():
     ]
 
 
+def test_a_setting_that_helps_is_a_caveat_and_is_also_given_as_data():
+    need = Dependency("to gather", "a.c:4", setting="SGES=1", capability="max_sge", at_least=6)
+    [reason] = assess(Application("app", "An app", "1", dependencies=[need]), run_with()).reasons
+    assert (reason.prognosis, reason.setting) == (Prognosis.CAVEAT, "SGES=1")
+    assert reason.text.endswith("this device has 5: set SGES=1")
+
+
 def test_a_behaviour_counts_only_on_its_transports():
     assert told(run_with({CLOSE: "fail"}, "infiniband")) == ["should work"]
 

@@ -32,6 +32,8 @@ class Reason:
     seen: str = ""
     case_ids: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    setting: str = ""
+    """The setting without which the application does not work here."""
 
 
 @dataclass
@@ -95,9 +97,12 @@ def _rules_out(reasons: list[Optional[Reason]]) -> bool:
 
 
 def _unmet(dependency: Dependency, text: str) -> Reason:
-    if dependency.otherwise:
-        return Reason(Prognosis.CAVEAT, f"{text}: {dependency.otherwise}", dependency.seen)
-    return Reason(Prognosis.WILL_NOT_WORK, text, dependency.seen)
+    setting = dependency.setting
+    remedies = [each for each in (setting and f"set {setting}", dependency.otherwise) if each]
+    if not remedies:
+        return Reason(Prognosis.WILL_NOT_WORK, text, dependency.seen)
+    text = f"{text}: {'; '.join(remedies)}"
+    return Reason(Prognosis.CAVEAT, text, dependency.seen, setting=setting)
 
 
 def _of_transport(need: Dependency, run: Run) -> Optional[Reason]:

@@ -360,7 +360,9 @@ class Dependency:
     """The place in the application's source."""
 
     otherwise: str = ""
-    """What the user loses without it. Empty if the application then does not work at all."""
+    setting: str = ""
+    """What the user loses without it, and the setting that then makes the application work.
+    With neither, the application does not work at all."""
 
     only_on: list[str] = field(default_factory=list)
     transports: list[str] = field(default_factory=list)

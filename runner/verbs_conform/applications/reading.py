@@ -37,7 +37,7 @@ _HEAD = (
     "relies",
 )
 _KINDS_OF_NEED = ("transport", "feature", "limit")
-_COMMON = ("seen", "otherwise", "only_on")
+_COMMON = ("seen", "otherwise", "setting", "only_on")
 
 
 def shipped_names() -> list[str]:
@@ -92,7 +92,7 @@ class Reader:
         left_out = {*without, *(self._labels(table) if own else _words(table, "without"))}
         behaviour = _dependency(table, _text(table, "on"))
         for pattern in _patterns(value):
-            if not own and pattern not in self._of_requirement:
+            if not own and pattern not in self._of_requirement:  # Or it is one case's id.
                 behaviour.cases.append(pattern)
                 continue
             kept = [name for name in self._cases(pattern) if left_out.isdisjoint(_labels_of(name))]
@@ -168,8 +168,8 @@ def _need(value: object) -> Dependency:
 
 
 def _dependency(table: Table, text: str) -> Dependency:
-    otherwise, only_on = _text(table, "otherwise", False), _transports(table, "only_on")
-    return Dependency(text, _text(table, "seen"), otherwise, only_on)
+    otherwise, setting = _text(table, "otherwise", False), _text(table, "setting", False)
+    return Dependency(text, _text(table, "seen"), otherwise, setting, _transports(table, "only_on"))
 
 
 def _transports(table: Table, key: str) -> list[str]:

@@ -4,11 +4,14 @@ import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 
-from .at_scale import cases, fleet
+from .at_scale import cases, fleet, reports
 from .in_the_lab import devices, rxe, smoke, wire
 from .on_the_host import build, commands
 
-_ALL = {each.__name__: each for each in (commands, smoke, rxe, devices, wire, cases, fleet, build)}
+_ALL = {
+    each.__name__: each
+    for each in (commands, smoke, rxe, devices, wire, cases, fleet, reports, build)
+}
 
 parser = ArgumentParser(prog="ci/benchmark", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_ALL)} (default: all)")

@@ -30,7 +30,7 @@
     paths:
       - verbs-conform-results/
     reports:
-      junit: verbs-conform-results/junit.xml
+      junit: verbs-conform-results/junit*.xml
 
 .verbs-conform-lab:
   extends: .verbs-conform

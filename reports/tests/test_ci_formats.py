@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from sample_results import sample, sample_without_baseline
+from sample_results import rendered, sample, sample_without_baseline
 
 from verbs_conform_reports import ktap, markdown
 from verbs_conform_reports.model import Outcome, Status
@@ -12,7 +12,7 @@ HOSTILE = "x # SKIP\nok 9 forged\n```\n@all <script>|"
 
 
 def ktap_results(results):
-    lines = ktap.render(results).decode().splitlines()
+    lines = rendered(ktap, results).decode().splitlines()
     return [line.partition(" (")[0] for line in lines if not line.lstrip().startswith("#")]
 
 

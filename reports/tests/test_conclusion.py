@@ -4,7 +4,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from sample_results import sample, sample_without_baseline
+from sample_results import rendered, sample, sample_without_baseline
 from test_renderings import Page, summary
 
 from verbs_conform_reports import junit, ktap, markdown
@@ -36,7 +36,7 @@ def results_of(*cases, **members):
 
 
 def every_format(results):
-    files = (module.render(results).decode() for module in (markdown, junit, ktap))
+    files = (rendered(module, results).decode() for module in (markdown, junit, ktap))
     return [summary(results), Page(results).text, *files]
 
 
@@ -149,7 +149,7 @@ def test_the_exit_code_and_junit_agree(name):
     results, exit_code, why = SITUATIONS[name]
     conclusion = conclude(results)
     assert (conclusion.exit_code, conclusion.why[: len(why)]) == (exit_code, why)
-    totals = ElementTree.fromstring(junit.render(results)).attrib
+    totals = ElementTree.fromstring(rendered(junit, results)).attrib
     assert (int(totals["failures"]) + int(totals["errors"]) > 0) == (exit_code != 0)
 
 

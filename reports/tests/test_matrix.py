@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from sample_results import sample
+from sample_results import rendered, sample
 
 from verbs_conform_reports import junit, ktap, markdown, page
 from verbs_conform_reports.matrix import cases_by_id, columns_of, outcomes_by_area
@@ -37,7 +37,7 @@ def test_the_chart_leaves_out_provisional_cases():
 def test_an_interposed_run_is_marked():
     distorted = sample()
     distorted.runs[0].environment["variables"] = {INTERPOSE_VARIABLE: "lose_a_completion"}
-    assert b"rxe0:1 (roce, interposed: lose_a_completion)" in junit.render(distorted)
+    assert b"rxe0:1 (roce, interposed: lose_a_completion)" in rendered(junit, distorted)
     assert b"rxe0:1 (interposed)" in page.render(sample(), distorted)
     assert b"nterposed" not in page.render(sample(), sample())
 
@@ -47,4 +47,7 @@ def test_every_report_calls_a_model_a_model(report):
     on_a_model = sample()
     on_a_model.runs[0].environment["model"] = True
     mark = b"roce, model" if report is junit else b"rxe0 is a device model, not hardware"
-    assert (mark in report.render(on_a_model), mark in report.render(sample())) == (True, False)
+    assert (mark in rendered(report, on_a_model), mark in rendered(report, sample())) == (
+        True,
+        False,
+    )

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rich.console import Console
-from sample_results import sample, sample_without_baseline
+from sample_results import rendered, sample, sample_without_baseline
 
 from verbs_conform_reports import junit, page
 from verbs_conform_reports.model import FailedCheck, Outcome
@@ -17,7 +17,7 @@ from verbs_conform_reports.summary import print_summary
 
 
 def junit_tree(results):
-    return ElementTree.fromstring(junit.render(results))
+    return ElementTree.fromstring(rendered(junit, results))
 
 
 def junit_kinds(results):

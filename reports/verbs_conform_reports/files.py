@@ -2,16 +2,22 @@
 
 import json
 import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Union
 
+from .case_pool import CasePool
 from .codec import FormatError, decode, encode, require_format
 from .ends import with_named_ends
-from .model import FORMAT, Results
+from .json_stream import JsonStream
+from .model import FORMAT, Results, Run
 
 RESULTS_FILE = "results.json"
 REPORT_FILES = (RESULTS_FILE, "junit.xml", "report.html", "summary.md", "results.ktap")
+JUNIT_PARTS = "junit.part*.xml"
 # The limit for results.json or a journal. All cases on 200 ports come to about half of this.
-LARGEST_FILE = 1 << 30
+LARGEST_FILE = 2 << 30
 
 
 def require_size(size: int) -> None:
@@ -22,33 +28,85 @@ def require_size(size: int) -> None:
 def read_results(path: Path) -> Results:
     require_size(path.stat().st_size)
     try:
-        stored = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            encoding = json.detect_encoding(file.read(4))
+        with path.open(encoding=encoding) as text:
+            return _read(JsonStream(text))
+    except FormatError:
+        raise
     except (ValueError, RecursionError) as error:
         raise FormatError(f"it is not JSON: {error}") from None
-    require_format(stored.get("format") if isinstance(stored, dict) else None, FORMAT)
-    return decode(Results, stored)
+
+
+def _read(stream: JsonStream) -> Results:
+    stored: dict[str, Any] = {}
+    runs, pool = [], CasePool()
+    if stream.next_is("{"):
+        for name in stream.names():
+            if name == "runs" and stream.next_is("["):
+                runs = [_run(each, pool) for each in stream.elements()]
+            else:
+                stored[name] = stream.value()
+            if name == "format":  # The runs of a later format might not decode.
+                require_format(stored[name], FORMAT)
+    else:
+        stream.value()
+    stream.skip("")
+    require_format(stored.get("format"), FORMAT)
+    return replace(decode(Results, stored), runs=runs)
+
+
+def _run(stored: Any, pool: CasePool) -> Run:
+    try:
+        if not (isinstance(stored, dict) and isinstance(stored.get("cases"), list)):
+            return decode(Run, stored)
+        run = decode(Run, {**stored, "cases": []})
+    except FormatError as error:
+        raise FormatError(f"runs: {error}") from None
+    try:
+        return replace(run, cases=[pool.decoded(case) for case in stored["cases"]])
+    except FormatError as error:
+        raise FormatError(f"runs: cases: {error}") from None
+
+
+def _encoded(results: Results) -> Iterator[bytes]:
+    """results.json, a run at a time."""
+    for number, (name, value) in enumerate(vars(results).items()):
+        yield f'{"," if number else "{"}"{name}":'.encode()
+        if name == "runs" and value:
+            for index, run in enumerate(value):
+                yield f"{',' if index else '['}{encode(run)}".encode()
+            yield b"]"
+        else:
+            yield encode(value).encode()
+    yield b"}\n"
 
 
 def write_reports(results: Results, folder: Path) -> None:
     from . import junit, ktap, markdown, page  # Some are slow to import, and readers need none.
 
     named = with_named_ends(results)
-    replace_file(folder / "junit.xml", junit.render(named))
+    for number, document in enumerate(junit.documents(named), start=1):
+        replace_file(
+            folder / (JUNIT_PARTS.replace("*", str(number)) if number > 1 else "junit.xml"),
+            document,
+        )
     replace_file(folder / "report.html", page.render(results))
     replace_file(folder / "summary.md", markdown.render(named))
-    replace_file(folder / "results.ktap", ktap.render(named))
+    replace_file(folder / "results.ktap", ktap.parts(named))
     # Last, so that a full disk leaves no results.json that says "complete" beside missing reports.
-    replace_file(folder / RESULTS_FILE, encode(results).encode() + b"\n")
+    replace_file(folder / RESULTS_FILE, _encoded(results))
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: Union[bytes, Iterable[bytes]]) -> None:
     """Leaves the old content or the new, never a part."""
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise OSError(f"{path} is not a regular file")
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)

@@ -12,22 +12,25 @@ _LINES_OF_EACH_LOG = 12
 _DIRECTIVES = {Outcome.TIMEOUT: "TIMEOUT", Outcome.ERROR: "ERROR", Outcome.NOTRUN: "ERROR"}
 
 
-def render(results: Results) -> bytes:
+def parts(results: Results) -> Iterator[bytes]:
+    return (f"{line}\n".encode() for line in _lines(results))
+
+
+def _lines(results: Results) -> Iterator[str]:
     groups: list[tuple[str, Optional[Run], list[Case]]] = [
         (run.name, run, run.cases) for run in results.runs
     ]
     groups += [(name, None, cases) for name, cases in results.cases_of_no_run().items()]
-    lines = ["KTAP version 1", f"1..{len(groups) + 1}"]
+    yield from ("KTAP version 1", f"1..{len(groups) + 1}")
     for number, (name, run, cases) in enumerate(groups, start=1):
-        lines += [f"  {line}" for line in _subtests(name, run, cases, results.policy)]
+        yield from (f"  {line}" for line in _subtests(name, run, cases, results.policy))
         failed = any(_fails(case, results.policy) for case in cases)
-        lines.append(_result(failed, number, name))
+        yield _result(failed, number, name)
     # A run can be red with no red case, such as for a port that was not tested.
     conclusion = conclude(results)
     failed = conclusion.exit_code is not ExitCode.GREEN
-    lines.append(f"# {one_line(f'{conclusion.word}: {conclusion.why}')}")
-    lines.append(_result(failed, len(groups) + 1, "conclusion"))
-    return "\n".join(lines).encode() + b"\n"
+    yield f"# {one_line(f'{conclusion.word}: {conclusion.why}')}"
+    yield _result(failed, len(groups) + 1, "conclusion")
 
 
 def _subtests(name: str, run: Optional[Run], cases: list[Case], policy: Policy) -> Iterator[str]:

@@ -64,8 +64,7 @@ def test_a_member_of_any_type_is_refused_or_can_be_reported(read, data):
     except FormatError:
         assert record is records[0]
         return
-    for rendering in (junit, ktap, markdown):
-        assert rendering.render(results)
+    assert all([*junit.documents(results), *ktap.parts(results), markdown.render(results)])
 
 
 def test_a_journal_that_windows_saved_reads_the_same(read):

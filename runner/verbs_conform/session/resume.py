@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Optional
 
 from verbs_conform_reports.codec import FormatError
-from verbs_conform_reports.files import REPORT_FILES
+from verbs_conform_reports.files import JUNIT_PARTS, REPORT_FILES
 from verbs_conform_reports.model import Harm, Outcome, Results
 
 from ..execution.jobs import Job
@@ -54,8 +54,9 @@ def resume(
     boot = this_boot(journal.results().started)
     suspects = _running_at_a_crash(journal.replay, jobs, boot) if recorder.durable else []
     try:
-        for name in REPORT_FILES:  # They would hide the journal if this run were killed too.
-            (folder / name).unlink(missing_ok=True)
+        # They would hide the journal if this run were killed too.
+        for report in [*(folder / name for name in REPORT_FILES), *folder.glob(JUNIT_PARTS)]:
+            report.unlink(missing_ok=True)
         for job in suspects:
             result = bare_result(job.entry, Outcome.CRASH, _HOST_WENT_DOWN)
             result.case.harm = Harm.HOST_LOST

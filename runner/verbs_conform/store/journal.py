@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Optional
 
 from verbs_conform_reports.capabilities import tallied
+from verbs_conform_reports.case_pool import CasePool, only_attempt
 from verbs_conform_reports.codec import FormatError, decode, encode, require_format
 from verbs_conform_reports.files import require_size
 from verbs_conform_reports.model import AtFault, Case, Outcome, Results, Run, Status
@@ -38,6 +39,7 @@ class Replay:
         is_session = isinstance(session, dict) and session.get("record") == "session"
         require_format(session.get("format") if is_session else None, FORMAT)
         self._results = decode(Results, {**session, "status": Status.INCOMPLETE.value})
+        self._pool = CasePool()
         self._plan: dict[str, Record] = {}
         self._planned: list[list[str]] = []
         self._ended: dict[Key, list[Case]] = {}
@@ -81,7 +83,7 @@ class Replay:
         elif kind == "start":
             self.running.add(self._key(record))
         elif kind == "end":
-            case = decode(Case, {**self._plan[record["id"]], **record})
+            case = self._case_in(record)
             key = self._key(record)
             self._ended.setdefault(key, []).append(case)
             self.running.discard(key)
@@ -131,6 +133,11 @@ class Replay:
             results.status = Status.INCOMPLETE
         return results
 
+    def _case_in(self, end: Record) -> Case:
+        members = {**self._plan[end["id"]], **end, "attempts": [only_attempt(end)]}
+        del members["run"]
+        return self._pool.decoded(members)
+
     def _resume(self, record: Record) -> None:
         """Applies a resume record. Cases with damaged records run again, so the damage is reset."""
         notices = [self._damage()] if self.damaged_lines else []
@@ -150,9 +157,9 @@ class Replay:
 
     def _case(self, run: int, name: str) -> Case:
         if attempts := self._ended.get((run, name)):
-            case = combined(attempts)
-            case.at_fault = self._at_fault.get((run, name), case.at_fault)
-            return case
+            case = combined(attempts) if attempts[1:] else attempts[0]
+            at_fault = self._at_fault.get((run, name))
+            return replace(case, at_fault=at_fault) if at_fault else case
         case = decode(Case, {**self._plan[name], "outcome": "notrun"})
         case.message = "The run is still going" if self.still_going else "The run ended first"
         if not self.still_going and (run, name) in self.running | self._abandoned:

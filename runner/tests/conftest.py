@@ -26,7 +26,7 @@ def scripted_lab(bench, monkeypatch):
     """Makes `--lab` start scripted agents in place of guests. Lists each guest's settings."""
     guests = []
 
-    def guest(image, suite_dir, console_log, environment, cpus, plug):
+    def guest(image, suite_dir, console_log, environment, cpus, plug, size):
         guests.append(SimpleNamespace(variables=environment, cpus=cpus))
         return LocalMachine(suite_dir, console_log, {})
 

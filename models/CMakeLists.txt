@@ -4,7 +4,9 @@
 add_compile_options($<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,-O0,-O2>)
 
 add_subdirectory(engine)
+add_subdirectory(ethernet)
 add_subdirectory(infiniband)
+add_subdirectory(roce)
 add_subdirectory(pci)
 add_subdirectory(vfio_user)
 add_subdirectory(connectx)

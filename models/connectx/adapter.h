@@ -6,6 +6,7 @@
 #include "connectx/device_memory.h"
 #include "connectx/event_queues.h"
 #include "connectx/memory_keys.h"
+#include "connectx/nic/nic.h"
 #include "connectx/object_table.h"
 #include "connectx/ports.h"
 #include "connectx/queue_pairs.h"
@@ -20,15 +21,20 @@ namespace models::connectx {
 // Each part uses only the parts above it.
 struct Adapter {
   Adapter(pci::GuestMemory& memory, pci::Interrupts& interrupts, const engine::Clock& clock,
-          uint8_t card)
+          uint8_t card, ethernet::Cable* cable)
       : timer(clock),
         events(memory, interrupts),
         keys(memory, device_memory),
         engine(clock, keys),
-        ports(card, engine, events),
         cqs(memory, events, timer),
         srqs(memory, events, engine),
-        qps({memory, engine, events, keys, cqs, srqs}) {}
+        qps({memory, engine, events, keys, cqs, srqs}) {
+    if (cable == nullptr) {
+      ports.emplace(card, engine, events);
+    } else {
+      nic.emplace(card, *cable, engine, events, nic::Surroundings{memory, keys, cqs, timer});
+    }
+  }
 
   ObjectTable<Handle> uars{limits::kFirstUar, limits::kUarsEnd};
   ObjectTable<Handle> pds{1, 1U << limits::kLogPds};
@@ -38,10 +44,12 @@ struct Adapter {
   DeviceMemory device_memory;
   MemoryKeys keys;
   engine::Engine engine;
-  Ports ports;
   CompletionQueues cqs;
   SharedReceiveQueues srqs;
   QueuePairs qps;
+  // A card has one of these two.
+  std::optional<Ports> ports;
+  std::optional<nic::Nic> nic;
 };
 
 }  // namespace models::connectx

@@ -6,16 +6,8 @@
 namespace models::connectx {
 namespace {
 
-struct Capability {
-  Field field;
-  uint64_t value;
-};
-
-constexpr Capability flag(uint32_t bit) { return {{bit, 1}, 1}; }
-
-// What is not listed is 0. Three of those zeros keep the model small: the port type is InfiniBand,
-// so no Ethernet driver binds; the port is not virtual, so the driver asks its management agent;
-// and there are no flow tables.
+// What is not listed is 0. So the port type is InfiniBand, the driver asks the port's management
+// agent about it, and there are no flow tables. nic/capabilities.cc changes that for Ethernet.
 constexpr Capability kGeneral[] = {
     {{0x080, 8}, limits::kLogWorkQueueSize},  // Of an SRQ.
     {{0x088, 8}, limits::kLogWorkQueueSize},  // Of a QP.

@@ -11,6 +11,8 @@ constexpr Field kSourceLid = bytes_at(0x16, 2);
 constexpr Field kGrh{0xc2, 2};
 constexpr Field kServiceLevel{0xc4, 4};
 constexpr Field kSourceQp = bytes_at(0x19, 3);
+constexpr Field kHasVlanTag{0xef, 1};
+constexpr Field kVlanTag = bytes_at(0x1e, 2);
 constexpr Field kOwnerIndex = bytes_at(0x21, 3);
 constexpr Field kImmediateKeyOrPkey = bytes_at(0x24, 4);
 constexpr Field kIsTagEvent = bytes_at(0x28, 1);
@@ -126,7 +128,11 @@ Cqe::Cqe(const engine::ReceiveCompletion& completion, const Owner& owner) {
   put(fields(), kPathBits, completion.dlid_path_bits);
   put(fields(), kSourceLid, completion.slid);
   put(fields(), kGrh, completion.has_grh);
-  put(fields(), kServiceLevel, completion.service_level);
+  // RoCE has the kind of network header in place of a service level.
+  put(fields(), kServiceLevel,
+      completion.roce ? static_cast<uint8_t>(*completion.roce) : completion.service_level);
+  put(fields(), kHasVlanTag, completion.vlan_tag.has_value());
+  put(fields(), kVlanTag, completion.vlan_tag.value_or(0));
   put(fields(), kSourceQp, completion.source_qpn);
   put(fields(), kSolicited, completion.solicited);
   solicits_ = completion.solicited;

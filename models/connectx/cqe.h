@@ -51,6 +51,9 @@ class Cqe {
   // Whether the entry wakes a CQ that is armed for solicited completions.
   bool solicits() const { return solicits_; }
 
+  // For the fields of other kinds of entries. They count from the start of a short entry.
+  void set(Field field, uint64_t value) { put(fields(), field, value); }
+
   // Adds what is known only when the entry is written, and returns its last `size` bytes.
   ConstBytes finish(size_t size, uint64_t ticks, bool odd_lap);
 

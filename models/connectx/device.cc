@@ -8,6 +8,7 @@ namespace models::connectx {
 namespace {
 
 constexpr uint32_t kInfinibandController = 0x020700;
+constexpr uint32_t kEthernetController = 0x020000;
 
 constexpr pci::Description kDescription{.vendor_id = kPciVendorId,
                                         .device_id = kPciDeviceId,
@@ -49,16 +50,20 @@ constexpr uint64_t kSendDoorbellStride = 0x100;
 
 Device::Device(pci::GuestMemory& memory, pci::Interrupts& interrupts, const engine::Clock& clock,
                const Settings& settings)
-    : memory_(memory), interrupts_(interrupts), clock_(clock), settings_(settings) {
+    : memory_(memory),
+      interrupts_(interrupts),
+      clock_(clock),
+      settings_(settings),
+      description_(kDescription) {
+  if (settings.cable != nullptr) description_.class_code = kEthernetController;
   reset();
 }
 
 Device::~Device() = default;
 
-const pci::Description& Device::description() const { return kDescription; }
-
 void Device::reset() {
-  adapter_ = std::make_unique<Adapter>(memory_, interrupts_, clock_, settings_.card);
+  adapter_ =
+      std::make_unique<Adapter>(memory_, interrupts_, clock_, settings_.card, settings_.cable);
   command_queue_high_ = command_queue_low_ = waiting_commands_ = 0;
 }
 
@@ -120,6 +125,7 @@ void Device::ring_doorbell(uint32_t uar, uint64_t offset, std::span<const uint8_
   if (offset == kArmCq) adapter_->cqs.ring_doorbell(uar, doorbell);
   if (offset >= kFirstSend && offset % kSendDoorbellStride == 0) {
     adapter_->qps.ring_doorbell(uar, doorbell);
+    if (adapter_->nic) adapter_->nic->sqs.ring_doorbell(uar, doorbell);
   }
 }
 
@@ -144,11 +150,14 @@ void Device::run_commands() {
 
 std::optional<std::chrono::nanoseconds> Device::run() {
   // A card's data path is far quicker than its firmware, so work that was posted first goes first.
+  std::optional<engine::Time> next = adapter_->nic ? adapter_->nic->run() : std::nullopt;
   adapter_->engine.run();
+  // A command can give the queues work.
+  if (adapter_->nic && waiting_commands_ != 0) next = clock_.now();
   run_commands();
 
-  std::optional<engine::Time> next = adapter_->cqs.run();
-  if (const auto work = adapter_->engine.next_run()) next = std::min(*work, next.value_or(*work));
+  next = engine::sooner(next, adapter_->cqs.run());
+  next = engine::sooner(next, adapter_->engine.next_run());
   if (!next) return std::nullopt;
   const engine::Time now = clock_.now();
   return std::max(*next, now) - now;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "engine/clock.h"
+#include "ethernet/cable.h"
 #include "pci/function.h"
 #include "pci/guest_memory.h"
 
@@ -16,15 +17,16 @@ struct Adapter;
 class Device final : public pci::Function {
  public:
   struct Settings {
-    uint8_t card = 0;          // Cards with different numbers have different GUIDs.
-    std::FILE* log = nullptr;  // Gets a line for each firmware command.
+    uint8_t card = 0;                  // Cards with different numbers have different GUIDs.
+    std::FILE* log = nullptr;          // Gets a line for each firmware command.
+    ethernet::Cable* cable = nullptr;  // With one, the card has an Ethernet port and no InfiniBand.
   };
 
   Device(pci::GuestMemory& memory, pci::Interrupts& interrupts, const engine::Clock& clock,
          const Settings& settings);
   ~Device() override;
 
-  const pci::Description& description() const override;
+  const pci::Description& description() const override { return description_; }
   void read(uint64_t offset, std::span<uint8_t> into) override;
   void write(uint64_t offset, std::span<const uint8_t> from) override;
   void reset() override;
@@ -40,6 +42,7 @@ class Device final : public pci::Function {
   pci::Interrupts& interrupts_;
   const engine::Clock& clock_;
   Settings settings_;
+  pci::Description description_;
 
   std::unique_ptr<Adapter> adapter_;
   uint32_t command_queue_high_ = 0;

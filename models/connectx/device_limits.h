@@ -43,6 +43,17 @@ inline constexpr uint32_t kDeviceMemorySize = 128 << 10;
 inline constexpr uint32_t kLogDeviceMemoryUnit = 6;
 inline constexpr uint32_t kLogDeviceMemoryAlignment = 6;  // In units.
 
+// With an Ethernet port. A doorbell names an SQ as it does a QP, so their numbers differ.
+inline constexpr uint32_t kLogNicObjects = 16;  // Of each kind.
+inline constexpr uint32_t kFirstSq = 0x400000;
+inline constexpr uint32_t kFirstRq = 0xc00000;
+inline constexpr uint32_t kLogRqtSize = 11;
+inline constexpr uint32_t kLogFlowTableSize = 22;
+inline constexpr uint32_t kLogFlowDestinations = 7;
+inline constexpr uint32_t kLogLargeSend = 18;
+inline constexpr uint32_t kRates = 128;
+inline constexpr uint32_t kRoceAddresses = 256;
+
 // For all keys together. This bounds the memory that a guest can make the model allocate.
 inline constexpr uint64_t kTranslationBytes = 256 << 20;
 

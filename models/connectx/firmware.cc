@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "connectx/capabilities.h"
+#include "connectx/nic/commands.h"
 
 namespace models::connectx {
 namespace {
@@ -67,19 +68,17 @@ void modify_qp(Adapter& adapter, const Command& command) {
   adapter.qps.named_by(command).modify(command, {from, to});
 }
 
-struct Entry {
-  uint16_t opcode;
-  const char* name;  // As the driver's messages give it.
-  size_t input_size;
-  size_t output_size;
-  void (*execute)(Adapter&, const Command&);
-};
+template <auto method>
+void call_ports(Adapter& adapter, const Command& command) {
+  require(adapter.ports.has_value(), "the port is not InfiniBand", CommandStatus::BadOpcode);
+  (*adapter.ports.*method)(command);
+}
 
 using A = Adapter;
 using C = const Command&;
 using Srqs = SharedReceiveQueues;
 
-constexpr Entry kCommands[] = {
+constexpr CommandEntry kCommands[] = {
     {0x100, "QUERY_HCA_CAP", kHeader, kCapabilitiesSize, [](A&, C c) { query_capabilities(c); }},
     {0x101, "QUERY_ADAPTER", kHeader, kContext, query_board},
     {0x102, "INIT_HCA", kHeader, kHeader, accept},
@@ -100,8 +99,8 @@ constexpr Entry kCommands[] = {
     {0x80e, "ALLOC_XRCD", kHeader, kHeader, allocate<&A::xrc_domains>},
     {0x80f, "DEALLOC_XRCD", kHeader, kHeader, release<&A::xrc_domains>},
 
-    {0x50d, "MAD_IFC", kContext, kContext, call<&A::ports, &Ports::process_mad>},
-    {0x805, "ACCESS_REG", kHeader, kHeader, call<&A::ports, &Ports::access_register>},
+    {0x50d, "MAD_IFC", kContext, kContext, call_ports<&Ports::process_mad>},
+    {0x805, "ACCESS_REG", kHeader, kHeader, call_ports<&Ports::access_register>},
 
     {0x200, "CREATE_MKEY", kContext, kHeader, [](A& a, C c) { a.keys.create(c, a.pds); }},
     {0x201, "QUERY_MKEY", kHeader, kContext, call<&A::keys, &MemoryKeys::query>},
@@ -149,12 +148,18 @@ constexpr Entry kCommands[] = {
     {0x703, "ARM_RQ", kHeader, kHeader, call<&A::srqs, &Srqs::arm>},
 };
 
+const CommandEntry* find_command(std::span<const CommandEntry> table, uint16_t opcode) {
+  const auto found = std::ranges::find(table, opcode, &CommandEntry::opcode);
+  return found == table.end() ? nullptr : &*found;
+}
+
 }  // namespace
 
 void execute_command(Adapter& adapter, const Command& command, std::FILE* log) {
   const uint16_t opcode = get(command.in, Command::kOpcode);
-  const Entry* entry = std::ranges::find(kCommands, opcode, &Entry::opcode);
-  const bool known = entry != std::end(kCommands);
+  const CommandEntry* entry = adapter.nic ? find_command(nic::commands(), opcode) : nullptr;
+  if (entry == nullptr) entry = find_command(kCommands, opcode);
+  const bool known = entry != nullptr;
   const char* result = "done";
   try {
     require(known, "no such command", CommandStatus::BadOpcode);

@@ -25,10 +25,10 @@ constexpr size_t kDescriptionSize = 64;
 constexpr Field kBigEndianHost{0, 1};
 
 infiniband::AdapterIdentity identity(uint8_t card) {
-  return {.node_guid = uint64_t{kIeeeVendorId} << 40 | 0x03'0000'1000 | card << 16,
+  return {.node_guid = node_guid_of(card),
           .vendor_id = kIeeeVendorId,
           .device_id = kPciDeviceId,
-          .description = "verbs-conform ConnectX model",
+          .description = std::string(kNodeDescriptionText),
           .ports = limits::kPorts};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "connectx/command.h"
 #include "connectx/event_queues.h"
@@ -13,6 +14,11 @@ namespace models::connectx {
 inline constexpr uint16_t kPciVendorId = 0x15b3;
 inline constexpr uint16_t kPciDeviceId = 0x1017;  // A ConnectX-5.
 inline constexpr uint32_t kIeeeVendorId = 0x0002c9;
+inline constexpr std::string_view kNodeDescriptionText = "verbs-conform ConnectX model";
+
+constexpr uint64_t node_guid_of(uint8_t card) {
+  return uint64_t{kIeeeVendorId} << 40 | 0x03'0000'1000 | card << 16;
+}
 
 class Ports final : private infiniband::PortListener {
  public:

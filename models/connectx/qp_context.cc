@@ -60,8 +60,11 @@ constexpr Field kHopLimit{0x058, 8};
 constexpr Field kTrafficClass{0x064, 8};
 constexpr Field kFlowLabel{0x06c, 20};
 constexpr size_t kGid = 0x10;
+constexpr Field kUdpSourcePort{0x110, 16};
+constexpr Field kPriority{0x121, 3};
 constexpr Field kServiceLevel{0x124, 4};
 constexpr Field kPort{0x128, 8};
+constexpr size_t kMac = 0x26;
 }  // namespace route
 
 enum MigrationCode : uint8_t { kArmed = 0, kRearm = 1, kMigrated = 3 };
@@ -86,6 +89,9 @@ engine::Route decode_route(ConstBytes bytes) {
   path.traffic_class = get(bytes, route::kTrafficClass);
   path.flow_label = get(bytes, route::kFlowLabel);
   path.hop_limit = get(bytes, route::kHopLimit);
+  path.dmac = get_bytes<sizeof path.dmac>(bytes, route::kMac);
+  path.priority = get(bytes, route::kPriority);
+  path.udp_source_port = get(bytes, route::kUdpSourcePort);
   return decoded;
 }
 
@@ -104,6 +110,9 @@ void encode_route(const engine::Route& source, Bytes bytes) {
   put(bytes, route::kTrafficClass, path.traffic_class);
   put(bytes, route::kFlowLabel, path.flow_label);
   put(bytes, route::kHopLimit, path.hop_limit);
+  put_bytes(bytes, route::kMac, path.dmac);
+  put(bytes, route::kPriority, path.priority);
+  put(bytes, route::kUdpSourcePort, path.udp_source_port);
 }
 
 void check_route(const engine::Route& route) {

@@ -14,29 +14,36 @@ constexpr size_t kBlockSize = 64;
 constexpr uint64_t kReceiveCounter = 0;
 constexpr uint64_t kSendCounter = 4;
 
-uint64_t field_of(const Command& create, Field field) {
-  return get(create.in.subspan(qp::kContextInCommand), field);
+WorkRings::Layout layout_of(const Command& create_qp) {
+  const auto field = [&](Field which) -> uint64_t {
+    return get(create_qp.in.subspan(qp::kContextInCommand), which);
+  };
+  return {.pages = {create_qp.page_list(), field(qp::kLogPageSize), field(qp::kPageOffset)},
+          .doorbell_record = field(qp::kDoorbellRecord),
+          .signed_wqes = field(qp::kSignedWqes) != 0,
+          .receives = field(qp::kReceiveQueueKind) == qp::kOwnQueue
+                          ? 1U << field(qp::kLogReceiveQueueSize)
+                          : 0,
+          .receive_stride = uint32_t{kSegmentSize} << field(qp::kLogReceiveSegments),
+          .send_blocks = field(qp::kNoSendQueue) == 0 ? 1U << field(qp::kLogSendQueueSize) : 0};
 }
 
 }  // namespace
 
-WorkRings::WorkRings(uint32_t qpn, const Command& create, pci::GuestMemory& memory)
+WorkRings::WorkRings(uint32_t qpn, const Command& create_qp, pci::GuestMemory& memory)
+    : WorkRings(qpn, layout_of(create_qp), memory) {}
+
+WorkRings::WorkRings(uint32_t qpn, const Layout& layout, pci::GuestMemory& memory)
     : memory_(memory),
       qpn_(qpn),
-      doorbell_record_(field_of(create, qp::kDoorbellRecord)),
-      signed_wqes_(field_of(create, qp::kSignedWqes) != 0),
-      receive_size_(field_of(create, qp::kReceiveQueueKind) == qp::kOwnQueue
-                        ? 1U << field_of(create, qp::kLogReceiveQueueSize)
-                        : 0),
-      receive_stride_(kSegmentSize << field_of(create, qp::kLogReceiveSegments)),
-      send_blocks_(field_of(create, qp::kNoSendQueue) == 0
-                       ? 1U << field_of(create, qp::kLogSendQueueSize)
-                       : 0),
-      buffer_(memory,
-              {create.page_list(), field_of(create, qp::kLogPageSize),
-               field_of(create, qp::kPageOffset)},
-              receive_size_ * receive_stride_ + send_blocks_ * kBlockSize) {
-  require(receive_stride_ <= 1U << limits::kLogReceiveWqeSize, "receive WQEs are too large");
+      doorbell_record_(layout.doorbell_record),
+      signed_wqes_(layout.signed_wqes),
+      receive_size_(layout.receives),
+      receive_stride_(layout.receive_stride),
+      send_blocks_(layout.send_blocks),
+      buffer_(memory, layout.pages, receive_size_ * receive_stride_ + send_blocks_ * kBlockSize) {
+  require(receive_stride_ >= kSegmentSize && receive_stride_ <= 1U << limits::kLogReceiveWqeSize,
+          "no such size of receive WQE");
 }
 
 void WorkRings::notice_sends() {

@@ -1,4 +1,5 @@
-// The send and receive rings of a QP, which share one buffer and one doorbell record.
+// The send and receive rings of a QP, which share one buffer and one doorbell record. An SQ or an
+// RQ has only one of the two.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,17 @@ class WorkRings {
     std::vector<uint8_t> bytes;  // Empty unless the ring holds a whole WQE for this position.
   };
 
-  WorkRings(uint32_t qpn, const Command& create, pci::GuestMemory& memory);
+  struct Layout {
+    QueueBuffer::Pages pages;
+    uint64_t doorbell_record = 0;
+    bool signed_wqes = false;
+    uint32_t receives = 0;
+    uint32_t receive_stride = 16;
+    uint32_t send_blocks = 0;
+  };
+
+  WorkRings(uint32_t qpn, const Layout& layout, pci::GuestMemory& memory);
+  WorkRings(uint32_t qpn, const Command& create_qp, pci::GuestMemory& memory);
 
   // The device looks for new sends only when the doorbell rings. Receives have no doorbell.
   void notice_sends();

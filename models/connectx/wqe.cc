@@ -36,6 +36,10 @@ constexpr Field kGlobal{0xe1, 1};
 constexpr Field kGidIndex{0xe4, 8};
 constexpr Field kFlowLabel{0xec, 20};
 constexpr size_t kGid = 0x20;
+// On Ethernet.
+constexpr Field kPriority{0x64, 3};
+constexpr Field kUdpSourcePort = kLid;
+constexpr size_t kMac = 0x14;
 }  // namespace datagram
 
 constexpr Field kXrcSrq = bytes_at(1, 3);
@@ -94,6 +98,9 @@ engine::DatagramDestination decode_destination(ConstBytes segment) {
   path.traffic_class = get(segment, datagram::kTrafficClass);
   path.flow_label = get(segment, datagram::kFlowLabel);
   path.hop_limit = get(segment, datagram::kHopLimit);
+  path.dmac = get_bytes<sizeof path.dmac>(segment, datagram::kMac);
+  path.priority = get(segment, datagram::kPriority);
+  path.udp_source_port = get(segment, datagram::kUdpSourcePort);
   return destination;
 }
 
@@ -134,22 +141,6 @@ bool decode_addressing(ConstBytes& rest, Service service, SendRequest& request) 
   return true;
 }
 
-bool decode_data(ConstBytes rest, SendRequest& request) {
-  while (!rest.empty()) {
-    if (!is_set(rest, data::kInline)) {
-      request.segments.push_back(decode_data_segment(*take(rest)));
-      continue;
-    }
-    const size_t length = get(rest, data::kInlineLength);
-    const size_t segments = (data::kInlineBytes + length + kSegmentSize - 1) / kSegmentSize;
-    const auto inlined = take(rest, segments * kSegmentSize);
-    if (!inlined || fetches(request.operation) || !request.segments.empty()) return false;
-    const ConstBytes bytes = inlined->subspan(data::kInlineBytes, length);
-    request.inline_data.insert(request.inline_data.end(), bytes.begin(), bytes.end());
-  }
-  return true;
-}
-
 bool decode(ConstBytes wqe, Service service, SendRequest& request) {
   const auto head = take(wqe);
   if (!head) return false;
@@ -162,7 +153,7 @@ bool decode(ConstBytes wqe, Service service, SendRequest& request) {
   request.fence = get(*head, control::kFence) >= kFenceForReads;
   request.immediate = request.rkey = get(*head, control::kImmediateOrKey);
   if (*operation == Operation::Local) return opcode != control::kUmrOpcode || !is_datagram(service);
-  return decode_addressing(wqe, service, request) && decode_data(wqe, request);
+  return decode_addressing(wqe, service, request) && decode_send_data(wqe, request);
 }
 
 }  // namespace
@@ -182,6 +173,22 @@ std::vector<engine::Segment> decode_scatter_list(ConstBytes segments) {
     list.push_back(segment);
   }
   return list;
+}
+
+bool decode_send_data(ConstBytes rest, SendRequest& request) {
+  while (!rest.empty()) {
+    if (!is_set(rest, data::kInline)) {
+      request.segments.push_back(decode_data_segment(*take(rest)));
+      continue;
+    }
+    const size_t length = get(rest, data::kInlineLength);
+    const size_t segments = (data::kInlineBytes + length + kSegmentSize - 1) / kSegmentSize;
+    const auto inlined = take(rest, segments * kSegmentSize);
+    if (!inlined || fetches(request.operation) || !request.segments.empty()) return false;
+    const ConstBytes bytes = inlined->subspan(data::kInlineBytes, length);
+    request.inline_data.insert(request.inline_data.end(), bytes.begin(), bytes.end());
+  }
+  return true;
 }
 
 SendRequest decode_send_wqe(ConstBytes wqe, Service service) {

@@ -29,6 +29,9 @@ inline constexpr uint8_t kTagListOpcode = 0x28;
 
 engine::Segment decode_data_segment(ConstBytes segment);
 
+// The data at the end of a send WQE. Returns false if it is malformed.
+bool decode_send_data(ConstBytes rest, engine::SendRequest& request);
+
 // The entries of a receive WQE, up to the one that ends the list.
 std::vector<engine::Segment> decode_scatter_list(ConstBytes segments);
 

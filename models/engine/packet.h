@@ -19,6 +19,7 @@ inline constexpr uint32_t kMulticastQpn = 0xffffff;
 inline constexpr uint32_t kGsiQkey = 0x80010000;
 inline constexpr uint16_t kDefaultPkey = 0xffff;
 inline constexpr size_t kGrhSize = 40;
+inline constexpr uint8_t kNextHeaderIsBth = 0x1b;
 
 // The upper three bits of the BTH opcode.
 enum class Transport : uint8_t { Rc = 0x00, Uc = 0x20, Ud = 0x60, Xrc = 0xa0 };
@@ -111,7 +112,14 @@ struct Packet {
   // Filled in by the receiving port; not on the wire.
   uint8_t dlid_path_bits = 0;
   bool looped_back = false;
+  std::optional<Network> roce;
+  std::optional<uint16_t> vlan_tag;
+  std::optional<std::array<uint8_t, kGrhSize>> network_header;  // From a link with real bytes.
 };
+
+// An IPv6 header has the same layout.
+std::array<uint8_t, kGrhSize> encode_grh(const GlobalRouteHeader& grh, uint16_t payload_length,
+                                         uint8_t next_header);
 
 // The GRH of a datagram that has one, as the first 40 bytes of a receive buffer show it.
 std::array<uint8_t, kGrhSize> encode_datagram_grh(const Packet& packet);

@@ -21,6 +21,14 @@ struct Path {
   uint8_t traffic_class = 0;
   uint32_t flow_label = 0;
   uint8_t hop_limit = 0;
+
+  // RoCE ignores `global`, since all its paths are, and has these in place of LIDs and a level.
+  std::array<uint8_t, 6> dmac{};
+  uint8_t priority = 0;
+  uint16_t udp_source_port = 0;
 };
+
+// The header that carries a packet's GIDs: a GRH on InfiniBand and RoCE v1, and IP on RoCE v2.
+enum class Network : uint8_t { Grh, Ipv6, Ipv4 };
 
 }  // namespace models::engine

@@ -91,6 +91,8 @@ ReceiveCompletion completion_for(const Packet& packet, Operation operation, uint
       .slid = packet.lrh.slid,
       .service_level = packet.lrh.service_level,
       .dlid_path_bits = packet.dlid_path_bits,
+      .roce = packet.roce,
+      .vlan_tag = packet.vlan_tag,
   };
 }
 

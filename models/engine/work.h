@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -116,6 +117,8 @@ struct ReceiveCompletion {
   uint8_t dlid_path_bits = 0;
   bool has_grh = false;  // Only a datagram reports a GRH.
   uint16_t pkey = 0;     // The entry of the port's table that admitted the packet.
+  std::optional<Network> roce;
+  std::optional<uint16_t> vlan_tag;
 
   std::span<const uint8_t> data;  // Valid during the call. Empty if the bytes are in memory.
 };

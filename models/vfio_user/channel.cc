@@ -1,6 +1,5 @@
 #include "vfio_user/channel.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -37,13 +36,13 @@ std::vector<Descriptor> descriptors_of(msghdr& message) {
 
 }  // namespace
 
-bool Channel::wait(std::chrono::nanoseconds timeout) {
-  const int64_t nanoseconds = std::max<int64_t>(timeout.count(), 0);
+bool Channel::wait(std::optional<std::chrono::nanoseconds> timeout, pollfd other) {
+  const int64_t nanoseconds = timeout ? std::max<int64_t>(timeout->count(), 0) : 0;
   const timespec limit{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
-  pollfd input{.fd = socket_.get(), .events = POLLIN};
-  const int ready = ppoll(&input, 1, &limit, nullptr);
+  std::array inputs{pollfd{.fd = socket_.get(), .events = POLLIN}, other};
+  const int ready = ppoll(inputs.data(), inputs.size(), timeout ? &limit : nullptr, nullptr);
   if (ready < 0 && errno != EINTR) fail("waiting for the vfio-user client");
-  return ready > 0;
+  return ready > 0 && inputs[0].revents != 0;
 }
 
 std::vector<Descriptor> Channel::read_some() {
@@ -64,9 +63,10 @@ std::vector<Descriptor> Channel::read_some() {
   return descriptors_of(message);
 }
 
-std::vector<Message> Channel::receive(std::optional<std::chrono::nanoseconds> timeout) {
-  // With no time limit the read itself can do the waiting, which saves a system call.
-  if (timeout && !wait(*timeout)) return {};
+std::vector<Message> Channel::receive(std::optional<std::chrono::nanoseconds> timeout,
+                                      pollfd other) {
+  // With nothing else to wait for, the read itself can do the waiting, which saves a system call.
+  if ((timeout || other.fd >= 0) && !wait(timeout, other)) return {};
   std::vector<Descriptor> arrived = read_some();
 
   std::vector<Message> messages;

@@ -1,6 +1,8 @@
 // Whole messages, with their descriptors, over a stream socket.
 #pragma once
 
+#include <poll.h>
+
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -23,8 +25,10 @@ class Channel {
  public:
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
-  // Waits until bytes arrive or the time is up, and returns the messages that are now complete.
-  std::vector<Message> receive(std::optional<std::chrono::nanoseconds> timeout);
+  // Waits until bytes arrive, the time is up or `other` is ready, and returns the messages that are
+  // now complete.
+  std::vector<Message> receive(std::optional<std::chrono::nanoseconds> timeout,
+                               pollfd other = {.fd = -1});
 
   void reply(const Header& request, std::span<const uint8_t> body);
   void refuse(const Header& request, int error);
@@ -33,7 +37,7 @@ class Channel {
   bool closed() const { return closed_; }
 
  private:
-  bool wait(std::chrono::nanoseconds timeout);
+  bool wait(std::optional<std::chrono::nanoseconds> timeout, pollfd other);
   std::vector<Descriptor> read_some();
   void send(const Header& header, std::span<const uint8_t> body);
 

@@ -28,7 +28,7 @@ class Program {
       Guest guest;
       auto function = make(guest);
       Server server(Descriptor(socket_), guest, function);
-      while (server.turn()) {
+      while (server.turn(also_wait_for)) {
       }
       return 0;
     } catch (const CLI::ParseError& mistake) {
@@ -44,6 +44,7 @@ class Program {
   std::FILE* log() const { return verbose_ ? stderr : nullptr; }
 
   CLI::App flags;  // A model may add its own.
+  std::function<pollfd()> also_wait_for = Server::nothing_else;
 
  private:
   static constexpr int kFailed = 1;

@@ -48,8 +48,9 @@ Server::Server(Descriptor socket, Guest& guest, pci::Function& function)
       function_(function),
       config_(function.description()) {}
 
-bool Server::turn() {
-  for (Message& message : channel_.receive(function_.run())) answer(message);
+bool Server::turn(const std::function<pollfd()>& other) {
+  const std::optional<std::chrono::nanoseconds> timeout = function_.run();
+  for (Message& message : channel_.receive(timeout, other())) answer(message);
   return !channel_.closed();
 }
 

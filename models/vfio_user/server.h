@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "pci/config_space.h"
@@ -18,8 +19,10 @@ class Server {
   Server(Descriptor socket, Guest& guest, pci::Function& function);
 
   // Lets the function work, sleeps until it or the client has more to do, and answers the client.
-  // Returns false once the client has hung up.
-  bool turn();
+  // Returns false once the client has hung up. `other` says, after the work, what else ends the
+  // sleep.
+  bool turn(const std::function<pollfd()>& other = nothing_else);
+  static pollfd nothing_else() { return {.fd = -1}; }
 
  private:
   using Bytes = std::vector<uint8_t>;

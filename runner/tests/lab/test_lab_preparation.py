@@ -268,7 +268,7 @@ def test_a_guest_that_never_started_is_harmless(tmp_path):
     with lab.Guest(absent, tmp_path, tmp_path / "console.log") as idle:
         with pytest.raises(lab.LabError, match="no agent"):
             idle.start()
-        with pytest.raises(lab.LabError, match="mlx5_0, rxe0, rxe1, siw0"):
+        with pytest.raises(lab.LabError, match="mlx5_0, mlx5_1, rxe0, rxe1, siw0"):
             idle.scenario_args("hns_0")
         assert "198.51.100.99" in idle.scenario_args("siw0:1")
         assert (idle.alive(), idle.console_size(), idle.console_since(0)) == (False, 0, "")

@@ -74,8 +74,8 @@ def test_control_tells_bad_arguments_from_what_the_card_cannot_do(
 
 def test_a_spare_comes_and_goes_and_teardown_unloads_the_drivers(tmp_path):
     with guest_shell(tmp_path, "mlx5_0") as shell:
-        assert shell.run("/lab/control add-spare mlx5_0") == "mlx5_1 198.18.1.1 ib2"
-        assert "ACTIVE" in shell.run("rdma link show mlx5_1/1")
+        assert shell.run("/lab/control add-spare mlx5_0") == "mlx5_spare 198.18.1.1 ib2"
+        assert "ACTIVE" in shell.run("rdma link show mlx5_spare/1")
         assert shell.run(STATE).splitlines() == FRESH  # Each query needs an interrupt of mlx5_0.
         assert shell.run("/lab/control reset && ls /sys/class/infiniband") == "mlx5_0"
         assert "mlx5" not in shell.run("/lab/teardown && ls /sys/class/infiniband /sys/module")

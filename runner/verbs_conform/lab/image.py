@@ -13,6 +13,7 @@ from typing import Optional
 from ..config.settings import DEBUG_KERNEL
 from .cache import cache_folder, cached
 from .devices import ALL_DEVICES, LabDevice, devices_named
+from .devices.vfio_user import ModelCard
 from .errors import LabError, UnusableBuild
 from .initramfs import build_initramfs, initramfs_key, module_groups
 from .kernel.builder import Headers, ModuleSource, build_modules
@@ -47,6 +48,10 @@ class Image:
     @property
     def devices(self) -> tuple[str, ...]:
         return tuple(device.names[0] for device in self.holds)
+
+    @property
+    def cards(self) -> list[ModelCard]:
+        return [card for device in self.holds for card in device.cards]
 
 
 def prepare(

@@ -1,6 +1,6 @@
 """What a device needs if its PCI card is a model: a program that QEMU talks to over vfio-user."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from ..archive import BACKPORTS, DebianFiles
 
@@ -29,3 +29,10 @@ class ModelCard(NamedTuple):
     slot: int  # The bridge's, on bus 0.
     program: str  # In the suite's models folder. It also gets `--socket FD`.
     arguments: tuple[str, ...] = ()
+    # The id of a QEMU netdev that the card is cabled to. The model then also gets `--cable FD`.
+    netdev: Optional[str] = None
+
+    @property
+    def far_end(self) -> str:
+        """The guest's own card at the other end of the cable. Its MAC address ends in the slot."""
+        return f"virtio-net-pci,netdev={self.netdev},mac=02:00:00:00:04:{self.slot:02x},romfile="

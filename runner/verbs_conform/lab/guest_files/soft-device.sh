@@ -1,6 +1,7 @@
-# shellcheck shell=dash disable=SC2154
+# shellcheck shell=dash disable=SC1091,SC2154
 # What software devices on a netdev share. Their guest.sh sets $kind and $driver, and defines
 # use_device NAME, which sets $peer and the netdevs that carry the traffic, $outward and $inward.
+. /lab/netem.sh
 
 # add_link NAME MAC IPV4 IPV6 makes the veth pair NAME0 and NAME1; the rest are address prefixes.
 # Of two guests, each puts NAME1 on its switch, so that it can impair both directions itself.
@@ -29,29 +30,6 @@ use_spare() {
     number=${1#*_spare}
     netdev=spare$number
     address=203.0.113.$((number * 16 + 1)) extra_address=203.0.113.$((number * 16 + 2))
-}
-
-control_impair() {
-    use_device "$1"
-    shift
-    netdevs="$outward $inward"
-    case $1 in
-    out) netdevs=$outward && shift ;;
-    in) netdevs=$inward && shift ;;
-    both) shift ;;
-    esac
-    [ $# -gt 0 ] || fail "impair needs netem's arguments, such as: loss 5%"
-    for netdev in $netdevs; do
-        clear_netem "$netdev" # Changing a netem in place would keep some of its old settings.
-        /lab/bin/tc qdisc add dev "$netdev" root netem "$@"
-        : >"/lab/run/netem-$netdev"
-    done
-}
-
-clear_netem() {
-    [ -e "/lab/run/netem-$1" ] || return 0
-    /lab/bin/tc qdisc delete dev "$1" root
-    rm "/lab/run/netem-$1"
 }
 
 # Making a bond, or its failover, queues work that empties and refills the GID table more than once.
@@ -140,7 +118,7 @@ control_del_ip() {
 start() { :; }
 
 reset() {
-    for record in /lab/run/netem-*; do clear_netem "${record##*-}"; done
+    clear_every_netem
     for record in /lab/run/unplugged-*; do
         [ ! -e "$record" ] || { /lab/bin/ip link set "${record##*-}" up && rm "$record"; }
     done

@@ -86,7 +86,7 @@ class Guest:
         self._stopped = False
         try:
             qemu = self._bring_up()
-            for card in [card for device in self._image.holds for card in device.cards]:
+            for card in self._image.cards:
                 qemu.plug_in(card, self._suite_dir)
             sockets = qemu.sockets
             sockets["setup"].sendall(b"%d %d\n%s" % (time.time(), len(arguments), arguments))
@@ -199,7 +199,7 @@ class Guest:
         with self._stop_lock:
             if self._stopped:
                 raise LabError("The lab was stopped while it started.")
-            self._qemu = Qemu(command, self._console_log, incoming, self._plug)
+            self._qemu = Qemu(command, self._console_log, incoming, self._plug, self._image.cards)
             return self._qemu
 
     def _close(self) -> None:

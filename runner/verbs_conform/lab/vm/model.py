@@ -32,13 +32,19 @@ def describe_exit(status: int) -> str:
 
 class Model:
     def __init__(
-        self, card: ModelCard, suite_dir: Path, log: Path, on_failure: Callable[[str], None]
+        self,
+        card: ModelCard,
+        suite_dir: Path,
+        log: Path,
+        on_failure: Callable[[str], None],
+        cable: Optional[socket.socket] = None,
     ) -> None:
         """Another thread calls `on_failure`, with a sentence, if the model ends or gets stuck."""
         self._program = suite_dir / "models" / card.program
         if not self._program.is_file():
             raise LabError(f"There is no model {self._program}. Build the suite first.")
         self._card = card
+        self._cable = cable
         self._log = log
         self._on_failure = on_failure
         self._process: Optional[subprocess.Popen[bytes]] = None
@@ -70,8 +76,12 @@ class Model:
     def _start(self, listener: socket.socket) -> None:
         link, _ = listener.accept()
         command = [str(self._program), "--socket", str(link.fileno()), *self._card.arguments]
+        inherited = [link.fileno()]
+        if self._cable:
+            inherited.append(self._cable.fileno())
+            command += ["--cable", str(inherited[-1])]
         with self._log.open("ab") as output:
-            self._process = start_tethered(command, output, [link.fileno()])
+            self._process = start_tethered(command, output, inherited)
         threading.Thread(target=self._watch, args=[self._process, link], daemon=True).start()
 
     def _watch(self, process: subprocess.Popen[bytes], link: socket.socket) -> None:

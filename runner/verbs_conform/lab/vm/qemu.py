@@ -78,7 +78,7 @@ def machine_command(image: Image, accelerator: str, end: int | None = None) -> l
     """The console is standard output. `end` is the guest's end of a cable, if it has one."""
     parameters = [each for device in image.holds for each in device.module_parameters]
     arguments, card = [*_KERNEL_ARGUMENTS, *parameters], []
-    slots = [each.slot for device in image.holds for each in device.cards]
+    slots = [each.slot for each in image.cards]
     bridges = [f"pci-bridge,id=bridge{n},chassis_nr={n},addr={n:x},shpc=off" for n in slots]
     if end:
         arguments.append(f"lab_end={end}")  # The kernel passes it to init as a variable.
@@ -92,6 +92,7 @@ def machine_command(image: Image, accelerator: str, end: int | None = None) -> l
         *card,
         *chain(*(("-device", bridge) for bridge in bridges)),
         *chain(*dict.fromkeys(device.qemu_arguments for device in image.holds)),
+        *chain(*(("-device", each.far_end) for each in image.cards if each.netdev)),
         *("-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),
         *_share_of_the_host("host"),
         *_share_of_the_host("uncached"),  # A share can be mounted in only one way at a time.
@@ -106,7 +107,12 @@ class Qemu:
     """A QEMU process, with a socket to each of its virtio ports and to its monitor."""
 
     def __init__(
-        self, command: Sequence[str], console_log: Path, incoming: bool, plug: Plug | None
+        self,
+        command: Sequence[str],
+        console_log: Path,
+        incoming: bool,
+        plug: Plug | None,
+        cards: Sequence[ModelCard] = (),
     ) -> None:
         """Boot the machine, or wait for its saved state to come in on the socket "state"."""
         self.sockets: dict[str, socket.socket] = {}
@@ -120,6 +126,10 @@ class Qemu:
             if plug:
                 inherited.append(plug.wire.fileno())
                 arguments += ["-netdev", f"socket,id=wire,fd={inherited[-1]}"]
+            for netdev in [card.netdev for card in cards if card.netdev]:
+                self.sockets[netdev], far_end = socket.socketpair()
+                inherited.append(ours_until_started.enter_context(far_end).fileno())
+                arguments += ["-netdev", f"socket,id={netdev},fd={inherited[-1]}"]
             if incoming:
                 self.sockets["state"], far_end = socket.socketpair()
                 inherited.append(ours_until_started.enter_context(far_end).fileno())
@@ -134,7 +144,8 @@ class Qemu:
 
     def plug_in(self, card: ModelCard, suite_dir: Path) -> None:
         """Starts a card's model, and adds the card to the running machine."""
-        model = Model(card, suite_dir, self._console_log, self._end_without_model)
+        cable = self.sockets[card.netdev] if card.netdev else None
+        model = Model(card, suite_dir, self._console_log, self._end_without_model, cable)
         self._models.append(model)
         device = {"driver": "vfio-user-pci", "bus": f"bridge{card.slot}", "addr": "0"}
         with model.listening() as path:

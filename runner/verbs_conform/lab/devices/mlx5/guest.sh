@@ -1,13 +1,14 @@
-# shellcheck shell=dash disable=SC3045
-# The cards mlx5_0 and mlx5_1, the spare. Each has two ports and a switch of its own, and each
+# shellcheck shell=dash disable=SC1091,SC3045
+# The cards mlx5_0 and mlx5_spare. Each has two ports and a switch of its own, and each
 # subnet has an OpenSM. That runs on port 2, so that it keeps running when port 1 goes down.
+. /lab/card.sh
 
 # Sets the variables that describe the card and the port named by NAME[:PORT].
 use_port() {
     card=${1%:*} port=1
     [ "$card" = "$1" ] || port=${1#*:}
     case $port in 1 | 2) ;; *) fail "$card has ports 1 and 2, not '$port'" ;; esac
-    number=${card#mlx5_}
+    if [ "$card" = mlx5_0 ]; then number=0; else number=1; fi
     bridge=/sys/bus/pci/devices/0000:00:1$number.0 run=/lab/run/$card
     sysfs=/sys/class/infiniband/$card/ports/$port
     netdev=ib$((number * 2 + port - 1))
@@ -19,22 +20,7 @@ become() {
     exec unshare -m /lab/devices/mlx5/run-program "$@"
 }
 
-holds() { read -r value <"$1" && [ "$value" = "$2" ]; } 2>/dev/null
-
-await() {
-    IFS=. read -r began _ </proc/uptime
-    until "$@"; do
-        IFS=. read -r now _ </proc/uptime
-        [ $((now - began)) -lt 60 ] || give_up "$card gave up waiting for: $*"
-        read -r -t 0.02 _ <>/lab/run/silence || true # Unlike sleep, this starts no process.
-    done
-}
-
-give_up() {
-    [ ! -e "$run/opensm.log" ] || tail -n 5 "$run/opensm.log" >&2
-    echo "$1" >&2
-    exit 1
-}
+before_giving_up() { [ ! -e "$run/opensm.log" ] || tail -n 5 "$run/opensm.log" >&2; }
 
 # The agent kills whatever a case leaves running, so a loop outside the agent starts OpenSM.
 serve_subnet_managers() {
@@ -136,8 +122,7 @@ restart_subnet_manager() {
 }
 
 add_card() {
-    for bus in "$bridge"/pci_bus/*; do echo 1 >"$bus/rescan"; done
-    [ -d "$sysfs" ] || give_up "The driver did not register $card"
+    discover_card "$bridge" "$card"
     start_subnet_manager
     # The ports of a card that comes back are still active from last time.
     ! holds "$sysfs/state" "4: ACTIVE" || await administrator_answers
@@ -156,24 +141,20 @@ enable_links() {
 # OpenSM stops last, or IPoIB would wait for it to answer.
 remove_card() {
     enable_links
-    for function in "$bridge"/0000:??:00.0; do
-        # The file is gone if a case that has ended had begun to remove the card.
-        [ ! -e "$function/remove" ] || echo 1 >"$function/remove"
-        await [ ! -e "$function" ]
-    done
+    unplug_card "$bridge"
     stop_subnet_manager
     forget_settings
 }
 
 # This runs before the snapshot, when there are no cards yet.
 create() {
-    mkdir /lab/run/mlx5_0 /lab/run/mlx5_1 /lab/run/first-pkey
+    mkdir /lab/run/mlx5_0 /lab/run/mlx5_spare /lab/run/first-pkey
     echo 0xffff >/lab/run/first-pkey/0
-    mkfifo /lab/run/silence /lab/run/mlx5_0/start /lab/run/mlx5_1/start
+    mkfifo /lab/run/mlx5_0/start /lab/run/mlx5_spare/start
 }
 
 start() {
-    for name in mlx5_1 mlx5_0; do
+    for name in mlx5_spare mlx5_0; do
         use_port $name
         serve_subnet_managers </dev/null >/dev/null 2>&1 &
     done
@@ -182,7 +163,7 @@ start() {
 }
 
 reset() {
-    control_remove_spare mlx5_1
+    control_remove_spare mlx5_spare
     use_port mlx5_0
     if [ ! -e "$run/changed" ]; then
         # Partitions alone can be taken back without a restart of OpenSM, which is slow.
@@ -199,7 +180,7 @@ reset() {
 }
 
 destroy() {
-    for name in mlx5_1 mlx5_0; do
+    for name in mlx5_spare mlx5_0; do
         use_port $name
         remove_card
     done
@@ -296,20 +277,20 @@ control_restart_sm() {
 }
 
 control_add_spare() {
-    use_port mlx5_1
-    [ ! -e /lab/names/mlx5_1 ] || cannot "the lab has only one spare mlx5 card"
-    ln -s mlx5_0 /lab/names/mlx5_1
+    use_port mlx5_spare
+    [ ! -e /lab/names/mlx5_spare ] || cannot "the lab has only one spare mlx5 card"
+    ln -s mlx5_0 /lab/names/mlx5_spare
     add_card
-    use_port mlx5_1
+    use_port mlx5_spare
     echo "$card $address $netdev"
 }
 
 control_remove_spare() {
-    [ "$1" = mlx5_1 ] || fail "'$1' is not a spare's name"
-    [ -e /lab/names/mlx5_1 ] || return 0
-    use_port mlx5_1
+    [ "$1" = mlx5_spare ] || fail "'$1' is not a spare's name"
+    [ -e /lab/names/mlx5_spare ] || return 0
+    use_port mlx5_spare
     remove_card
-    rm -f /lab/names/mlx5_1
+    rm -f /lab/names/mlx5_spare
 }
 
 control_link_peer() { cannot "the model's InfiniBand links cannot be impaired"; }

@@ -23,13 +23,6 @@ constexpr Seconds kTimeForBacktrace{2};
 constexpr Seconds kTimeUndisturbed{0.2};
 constexpr size_t kPipes = 2;
 
-const std::string& fork_server() {
-  std::error_code ignored;
-  static const std::string path =
-      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("fork-server");
-  return path;
-}
-
 // A failed send needs no check: the server is dead, and await_notice() will see that.
 void send_order(const Descriptor& socket, const std::string& packet, const Descriptor& link) {
   iovec part{const_cast<char*>(packet.data()), packet.size()};
@@ -46,6 +39,13 @@ void send_order(const Descriptor& socket, const std::string& packet, const Descr
 }
 
 }  // namespace
+
+const std::string& fork_server() {
+  std::error_code ignored;
+  static const std::string path =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("fork-server");
+  return path;
+}
 
 CaseResult CaseRunner::run(const std::vector<std::string>& command, const std::string& packet,
                            Seconds deadline, Relay* relay) {

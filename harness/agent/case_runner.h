@@ -14,6 +14,9 @@
 
 namespace conform::agent {
 
+// The path of that program, which lies beside the agent.
+const std::string& fork_server();
+
 class CaseRunner {
  public:
   explicit CaseRunner(Supervisor& supervisor) : supervisor_(supervisor) {}

@@ -181,6 +181,7 @@ json Requests::run(const json& request) {
 CaseResult Requests::run_case(const json& request, Words command) {
   const Seconds deadline = deadline_of(request);
   if (const auto wrapper = request.find("wrapper"); wrapper != request.end()) {
+    if (access(fork_server().c_str(), X_OK) == 0) command.insert(command.begin(), fork_server());
     command.insert(command.begin(), wrapper->begin(), wrapper->end());
     runner_.stop();
     Attachment attachment(supervisor_, stream_, request);

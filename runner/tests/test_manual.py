@@ -28,7 +28,7 @@ ONLY_PARSED = {
     "FILE",
 }
 ONLY_PARSED.add("apps")  # Its exit code is a verdict on a real device.
-ONLY_PARSED |= {"--module-source", "--gdb", "--wrap"}
+ONLY_PARSED |= {"--module-source", "--gdb", "--wrap", "--dyndbg", "--pcap"}
 OF_THE_CHECKOUT = ("ci/", "docs/", "packages/", "./bootstrap")
 CASES_IN_A_RUN = 4
 

@@ -76,7 +76,12 @@ int serve_cases(int socket_fd) {
   warm_up(declarations().front().binary);
   prepare_tally();
   return serve(socket_fd, [&](const std::string& id, int record_fd) {
-    const RecordWriter writer(record_fd);
+    RecordWriter writer(record_fd);
+    if (id == kTrialsOnly) {
+      record_tolerance_of_device(writer);
+      writer.ended({Outcome::pass});
+      return EXIT_SUCCESS;
+    }
     const auto found = instances.find(id);
     if (found == instances.end()) {
       writer.ended({Outcome::error, "this binary has no such case: build the suite again"});
@@ -89,14 +94,18 @@ int serve_cases(int socket_fd) {
   });
 }
 
-int load_and_serve(const std::string& scenario, int socket_fd) {
-  begin_capabilities_of_scenario();
-  // If an older rdma-core lacks a function, the agent starts the scenario as a program.
-  if (!dlopen(scenario.c_str(), RTLD_NOW) || declarations().empty()) return EXIT_FAILURE;
+// Fails if an older rdma-core lacks a function. The scenario is then started as a program.
+bool load(const std::string& scenario) {
+  if (!dlopen(scenario.c_str(), RTLD_NOW) || declarations().empty()) return false;
   settings().program = scenario;
   // The kernel's reports name the process.
   prctl(PR_SET_NAME, scenario.substr(scenario.rfind('/') + 1).c_str());
-  return serve_cases(socket_fd);
+  return true;
+}
+
+int load_and_serve(const std::string& scenario, int socket_fd) {
+  begin_capabilities_of_scenario();
+  return load(scenario) ? serve_cases(socket_fd) : EXIT_FAILURE;
 }
 
 int be_fork_server(int socket_fd) {
@@ -108,12 +117,16 @@ int be_fork_server(int socket_fd) {
 }
 
 int run(int argc, char** argv) {
+  // `fork-server SCENARIO FLAGS` is for debuggers. A scenario is linked as a shared object, so it
+  // has no DT_DEBUG entry, and in a process that began as one they cannot find any library.
+  const bool hosts_a_scenario = declarations().empty() && argc > 1 && argv[1][0] != '-';
   try {
-    settings() = parse_settings({argv + 1, argv + argc});
+    settings() = parse_settings({argv + (hosts_a_scenario ? 2 : 1), argv + argc});
   } catch (const std::invalid_argument& mistake) {
     std::fprintf(stderr, "%s: %s\n\n%s", argv[0], mistake.what(), usage(argv[0]).c_str());
     return wrong_usage;
   }
+  if (hosts_a_scenario && !load(argv[1])) replace_process({argv + 1, argv + argc});
   const Settings& given = settings();
   if (given.help)
     return std::fputs(usage(argv[0]).c_str(), stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -16,6 +16,11 @@ namespace conform::detail {
 constexpr size_t kMaxCaseIdBytes = 4096;
 constexpr char kScenarioMark = '\1';
 
+// In place of a case's id: only make the trials of trials.h, and record what the device tolerated
+// under this variable's name. A case that is given the variable makes no trials.
+constexpr const char* kTrialsOnly = "trials";
+constexpr const char* kTolerated = "VERBS_CONFORM_TOLERATED";
+
 // Set for the fork server alone. Otherwise every case would look up the same symbols again.
 constexpr const char* kBindNow = "LD_BIND_NOW";
 

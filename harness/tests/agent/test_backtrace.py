@@ -1,6 +1,7 @@
 """A real crash's backtrace, as the runner shows it."""
 
 import re
+import subprocess
 
 import pytest
 from agent_driver import SUITE
@@ -37,6 +38,21 @@ def test_a_crash_on_another_host_is_looked_up_in_the_suite_here(crash):
 def test_another_build_at_the_same_path_gives_no_line(crash):
     crash["modules"]["mishaps"]["build_id"] = "ab" * 20
     assert readable(crash)[:2] == crash["backtrace"][:2]
+
+
+def test_a_stripped_library_gets_its_names_and_lines_from_its_debug_file(tmp_path):
+    (tmp_path / "rxe.c").write_text(
+        "static int __attribute__((noinline)) post(int *p) { return *p; }\n"
+        "int exported(int *p) { return post(p) + 1; }\n"
+    )
+    script = """gcc -g -shared -fPIC -Wl,--build-id=0xabcd -o lib.so rxe.c && nm lib.so &&
+        objcopy --only-keep-debug lib.so lib.debug && objcopy --strip-all lib.so &&
+        objcopy --add-gnu-debuglink=lib.debug lib.so"""
+    symbols = subprocess.check_output(script, shell=True, cwd=tmp_path, text=True)
+    place = f"(lib.so+{int(re.search(r'(.*) t post', symbols)[1], 16):#x})"
+    modules = {"lib.so": {"path": str(tmp_path / "lib.so"), "build_id": "abcd"}}
+    reply = {"backtrace": [f"?? {place}"], "modules": modules}
+    assert readable(reply) == [f"post {place} at {tmp_path}/rxe.c:1"]
 
 
 def test_the_harness_frame_that_called_the_provider_is_kept():

@@ -12,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from shell_agent import Shell, guest_shell, make_suite
+from shell_agent import SUITE, Shell, guest_shell, make_suite
 from shell_program import write_program
 
 from verbs_conform import lab
+from verbs_conform.agent.attachment import Attachment
 from verbs_conform.lab.kernel.module_file import read_module
 
 pytestmark = pytest.mark.lab
@@ -153,6 +154,23 @@ def test_control_refuses_bad_arguments(shell, arguments, complaint):
     status, output = shell.attempt(f"/lab/control {arguments}")
     assert status == 2
     assert complaint in output
+
+
+def test_outside_the_lab_dynamic_debug_is_put_back_as_it_was(shell):
+    """Without --lab-control, the agent takes the guest for somebody's host."""
+    control = "/proc/dynamic_debug/control"
+    shell.run(f"echo 'func rxe_qp_chk_init +p' >{control}")
+    before = shell.run(f"grep ' =p ' {control}")
+    assert "rxe_qp_chk_init" in before
+    case = {"binary": "verbs/qp/create_caps", "deadline": 120, "folder": str(SUITE)}
+    case["id"] = "verbs/qp/create_caps/returns_at_least_the_request[rc]"
+    wrapper = ["sh", "-c", f"grep -c ' =p ' {control}"]
+    seen = bytearray()
+    queries = {"dynamic_debug": ["file rxe_qp.c"], "wrapper": wrapper}
+    request = shell.agent.request_to_run(case, [], {}, **queries)
+    Attachment(seen.extend, seen.extend).converse(shell.agent, request)
+    assert int(seen) > len(before.splitlines())
+    assert shell.run(f"grep ' =p ' {control}") == before
 
 
 def test_teardown_unloads_the_drivers(guest):

@@ -6,13 +6,13 @@ which crashed, since the case may have run on another host.
 """
 
 import re
-import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
+
+from ..support.source_lines import Place, places
 
 _FRAME = re.compile(r".* \((?P<module>[^()]+)\+(?P<offset>0x[0-9a-f]+)\)")
 _HARNESS = ("libconform.so", "fork-server")
@@ -32,14 +32,14 @@ def with_readable_backtrace(reply: Mapping[str, Any], suite: Path, binary: str) 
     if not reply.get("backtrace"):
         return dict(reply)
     frames = [_parse(text) for text in reply["backtrace"]]
-    places: dict[_Frame, str] = {}
+    found: dict[_Frame, Place] = {}
     for name, module in reply.get("modules", {}).items():
         candidates = [Path(module["path"]), suite / "libconform.so", suite / "scenarios" / binary]
         file = next((each for each in candidates if _has_id(each, module["build_id"])), None)
         if file:
             own = [frame for frame in frames if frame.module == name]
-            places.update(zip(own, _places(file, tuple(frame.offset for frame in own))))
-    located = [each._replace(text=each.text + places.get(each, "")) for each in frames]
+            found.update(zip(own, places(file, tuple(frame.offset for frame in own))))
+    located = [_located(each, found.get(each, Place())) for each in frames]
     return {**reply, "backtrace": list(_folded(located))}
 
 
@@ -56,18 +56,12 @@ def _has_id(file: Path, build_id: str) -> bool:
     return False
 
 
-@lru_cache(maxsize=256)
-def _places(file: Path, offsets: tuple[str, ...]) -> list[str]:
-    """For each offset " at FILE:LINE", or "" where the file has no debug information."""
-    command = ["addr2line", "--exe", str(file), *offsets]
-    try:
-        text = subprocess.check_output(
-            command, stderr=subprocess.DEVNULL, timeout=30, errors="replace"
-        )
-    except (OSError, subprocess.SubprocessError):
-        return []
-    places = (re.match(r"[^?].*:[1-9]\d*", line) for line in text.splitlines())
-    return [f" at {place[0]}" if place else "" for place in places]
+def _located(frame: _Frame, place: Place) -> _Frame:
+    """A stripped library has even its functions' names only in its separate debug file."""
+    text = frame.text
+    if place.function and text.startswith("?? "):
+        text = place.function + text.removeprefix("??")
+    return frame._replace(text=text + place.suffix)
 
 
 def _folded(frames: list[_Frame]) -> Iterator[str]:

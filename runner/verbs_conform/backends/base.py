@@ -3,7 +3,7 @@
 import contextlib
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Optional, Protocol
 
@@ -55,6 +55,14 @@ class Backend(ABC):
     def entering(self, folder: Optional[Path]) -> list[str]:
         """What to put before a command, so that it runs in this folder of the machine."""
         return ["env", *([f"--chdir={folder}"] if folder else []), "--"]
+
+    def kernel_symbols(self) -> Mapping[str, Path]:
+        """For "vmlinux" and for each module, a local file that may hold its debug information."""
+        return {}
+
+    def device_across_the_link(self, device: str) -> Optional[str]:
+        """Another device to talk to, for one whose traffic to itself does not reach its link."""
+        return None
 
     def is_model(self, device: str) -> bool:
         return False

@@ -83,6 +83,12 @@ class LabBackend(Backend):
     def entering(self, folder: Optional[Path]) -> list[str]:
         return ["/lab/enter", str(folder.resolve()) if folder else ""]
 
+    def kernel_symbols(self) -> Mapping[str, Path]:
+        return self._image.symbols
+
+    def device_across_the_link(self, device: str) -> Optional[str]:
+        return next((each.across[device] for each in ALL_DEVICES if device in each.across), None)
+
     def is_model(self, device: str) -> bool:
         return any(each.cards for each in ALL_DEVICES if device in each.names)
 

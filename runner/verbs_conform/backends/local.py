@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Optional
 
+from ..lab.kernel.tree import installed_symbols
 from ..support.build_ids import running_here
 from ..support.errors import Unavailable
 from .base import Backend, Machine
@@ -88,3 +89,6 @@ class LocalBackend(Backend):
 
     def machine(self, console_log: Path, parallel: bool = False, plug: Any = None) -> Machine:
         return LocalMachine(self._suite_folder, console_log, self._variables)
+
+    def kernel_symbols(self) -> Mapping[str, Path]:
+        return installed_symbols(Path("/"), os.uname().release)

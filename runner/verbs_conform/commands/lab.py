@@ -58,9 +58,10 @@ def main(flags: Namespace) -> int:
         worker.start()
         with own_streams() as attachment, _passing_ctrl_c_on(attachment):
             finished = worker.shell(folder).attach(flags.command or _SHELL, attachment, variables)
-    if find_reports(finished.kernel_log):
-        for line in ["The guest's kernel reported a fault:", *finished.kernel_log]:
-            _say(line)
+    for report in find_reports(finished.kernel_log)[:1]:
+        _say(f"The guest's kernel reported a fault: {report.lines[0]}")
+        for frame in finished.kernel_backtrace:
+            _say(f"  {frame}")
     assert finished.status is not None
     return finished.status
 

@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags_of_a_run.add_host_flags(hosts)
     flags_of_a_run.add_peer_flags(hosts)
     flags_of_a_run.add_execution_flags(parser.add_argument_group("execution").add_argument)
+    flags_of_a_run.add_debugging_flags(parser.add_argument_group("debugging").add_argument)
     results = parser.add_argument_group("results").add_argument
     flags_of_a_run.add_result_flags(results)
     results(
@@ -48,5 +49,7 @@ def main(flags: Namespace) -> int:
 
     arguments = ["-c", os.devnull, "--rootdir", os.curdir, "--noconftest", "--assert=plain"]
     arguments += [f"-pno:{name}" for name in _UNUSED_PYTEST_PLUGINS.split()]
-    plugin = CasePlugin(chosen, TerminalDisplay(flags.every_case))
+    debugging = chosen.debugging
+    display = TerminalDisplay(flags.every_case or debugging.is_on, debugging.is_attached)
+    plugin = CasePlugin(chosen, display)
     return int(pytest.main(arguments, plugins=[plugin]))

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import shlex
 from argparse import ArgumentTypeError
 from typing import Any, Callable
 
@@ -68,3 +69,25 @@ def per_port(parse_value: Callable[[str], object]) -> Callable[[str], PortSettin
         return PortSetting(port_name(scope) if equals else None, str(parse_value(value)))
 
     return parse
+
+
+def command_line(text: str) -> list[str]:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise ArgumentTypeError(f"{text!r} is not a command: {error}") from None
+    if not words:
+        raise ArgumentTypeError("the command is empty")
+    return words
+
+
+def dynamic_debug_query(text: str) -> str:
+    """Only the part that chooses messages, since other flags than +p could not be undone."""
+    query = text.strip().removesuffix("+p").strip()
+    term = r"""(module|file|func|line|format|class) +([^ "';#\n]+|"[^";#\n]+")"""
+    if not re.fullmatch(rf"({term}( +{term})*)?", query):
+        raise ArgumentTypeError(
+            f"{text!r} is not a query such as 'module rdma_rxe' or 'file rxe_resp.c line 1-200'. "
+            "If it names cases, put it before --dyndbg"
+        )
+    return query

@@ -7,6 +7,8 @@ from typing import Callable
 from verbs_conform_reports.model import ROLES
 
 from .flag_values import (
+    command_line,
+    dynamic_debug_query,
     interface_or_address,
     ip_address,
     multicast_address,
@@ -203,6 +205,26 @@ def add_execution_flags(add: AddFlag) -> None:
     add("--fail-fast", action="store_true", help="stop at the first case that makes the run red")
 
 
+def add_debugging_flags(add: AddFlag) -> None:
+    add("--gdb", action="store_true", help="stop at the start of one case, in gdb")
+    add(
+        "--wrap",
+        type=command_line,
+        metavar="COMMAND",
+        help="run each case under this command, such as 'strace -f'",
+    )
+    add(
+        "--dyndbg",
+        nargs="?",
+        const="",
+        type=dynamic_debug_query,
+        metavar="QUERY",
+        help="show the kernel's debug messages during each case: all of RDMA's, or those that "
+        "match a query such as 'file rxe_resp.c'",
+    )
+    add("--pcap", action="store_true", help="keep each case's packets in the results folder")
+
+
 def add_result_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
     add("--out", type=Path, metavar="DIR", help="default: a new dated folder under results/")
     add(
@@ -227,4 +249,5 @@ def add_run_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
         add_group(add)
     add_peer_flags(add)
     add_execution_flags(add)
+    add_debugging_flags(add)
     add_result_flags(add, strict_flag)

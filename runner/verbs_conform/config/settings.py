@@ -190,15 +190,49 @@ class Output:
 
 
 @dataclass
+class Debugging:
+    """How to look into the cases while they run."""
+
+    gdb: bool = False
+    wrap: list[str] = field(default_factory=list)
+    dyndbg: Optional[str] = None
+    """A query for the kernel's dynamic debug. An empty one stands for all of RDMA's messages."""
+
+    pcap: bool = False
+
+    @property
+    def is_attached(self) -> bool:
+        """Whether a case runs under a program that writes to the user's terminal."""
+        return self.gdb or bool(self.wrap)
+
+    @property
+    def is_on(self) -> bool:
+        return self.is_attached or self.pcap or self.dyndbg is not None
+
+    def fit(self, placement: Placement) -> None:
+        """Refuses what cannot work. Cases that share a terminal or a kernel must run in turn."""
+        if self.gdb and self.wrap:
+            raise UsageError("--gdb and --wrap both say what a case runs under: give one")
+        if self.is_attached and (placement.peer_has_its_own_host or len(placement.hosts) > 1):
+            raise UsageError("--gdb and --wrap work on one host or guest, so a peer must be there")
+        if self.is_attached or (self.is_on and not placement.lab):
+            if placement.jobs not in (None, 1):
+                raise UsageError("these debugging flags need one case at a time: leave --jobs out")
+            placement.jobs = 1
+
+
+@dataclass
 class RunSettings:
     selection: CaseSelection
     cases: CaseSettings
     placement: Placement
     output: Output
+    debugging: Debugging
 
     @classmethod
     def from_flags(cls, flags: Namespace) -> "RunSettings":
         settings = cls(*(from_flags(each.type, flags) for each in fields(cls)))
         if settings.placement.peer and settings.cases.peer_in != "process":
             raise UsageError("--peer and --peer-in both say where the far end lives: give one")
+        settings.debugging.fit(settings.placement)
         return settings

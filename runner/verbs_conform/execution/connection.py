@@ -83,6 +83,10 @@ class Connection:
         self.backend.describe(self.machine, survey.host)
         return survey
 
+    def symbols_of(self, module: str) -> tuple[Optional[Path], Optional[str]]:
+        """A file that may hold a module's debug information, and the running build id."""
+        return self.backend.kernel_symbols().get(module), self.machine.build_ids().get(module)
+
     def with_last_taint(self, reply: Reply) -> Reply:
         """Measures taint from the previous reply, the same span that the kernel log covers."""
         before, self.taint = self.taint, reply.get("taint_after")

@@ -44,6 +44,8 @@ class Result:
     """The case says nothing about this run, so the results leave it out."""
 
     pcap: bytes = b""
+    keep_pcap: bool = False
+    """Even if the case passed."""
 
 
 def bare_result(entry: Entry, outcome: Outcome, message: str = "") -> Result:

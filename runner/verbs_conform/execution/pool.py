@@ -13,7 +13,7 @@ from typing import Callable, Optional
 from ..backends import backends_for
 from ..backends.base import Backend
 from ..catalogue.suite import Suite
-from ..config.settings import CaseSettings, Placement
+from ..config.settings import CaseSettings, Debugging, Placement
 from ..inventory.hosts import Inventory
 from ..inventory.ports import PortUnderTest
 from ..support.errors import Unavailable, UsageError
@@ -32,13 +32,20 @@ class Workers:
         settings: CaseSettings,
         logs: Path,
         say: Callable[[str], None],
+        debugging: Debugging,
     ) -> None:
         backends, peer = backends_for(suite, placement, say)
         self._placement = placement
         self._say = say
         self._peer = peer
         self._new_worker = partial(
-            Worker, peer=peer, settings=settings, suite_folder=suite.folder, logs=logs, say=say
+            Worker,
+            peer=peer,
+            settings=settings,
+            suite_folder=suite.folder,
+            logs=logs,
+            say=say,
+            debugging=debugging,
         )
         self.pools = {each: [self._new_worker(1, each)] for each in backends}
         self.threads = ThreadPoolExecutor(_MOST_THREADS)
@@ -114,11 +121,13 @@ def open_workers(
     settings: Optional[CaseSettings] = None,
     logs: Optional[Path] = None,
     say: Callable[[str], None] = print,
+    debugging: Optional[Debugging] = None,
 ) -> Iterator[Workers]:
     """Without `logs`, the consoles go to a temporary folder, which is kept only after a failure."""
     folder = logs or Path(tempfile.mkdtemp(prefix="verbs-conform-"))
     try:
-        workers = Workers(suite, placement, settings or CaseSettings(), folder, say)
+        settings, debugging = settings or CaseSettings(), debugging or Debugging()
+        workers = Workers(suite, placement, settings, folder, say, debugging)
         with contextlib.closing(workers):
             yield workers
         if not logs:

@@ -10,6 +10,7 @@ from ..agent.client import NO_DEADLINE, AgentLost, RequestRefused
 from ..lab.errors import last_lines
 from ..support.errors import Unavailable
 from .connection import Connection
+from .kernel_frames import kernel_backtrace
 
 Command = Union[str, Sequence[Union[str, Path]]]
 """A string is a line for sh."""
@@ -23,6 +24,7 @@ class Finished:
     """The exit code, 128 + N after signal N, or None if the program passed its deadline."""
 
     kernel_log: list[str] = field(default_factory=list)
+    kernel_backtrace: list[str] = field(default_factory=list)
     output: str = ""
     errors: str = ""
 
@@ -30,9 +32,10 @@ class Finished:
 class MachineLost(Unavailable):
     """The guest or host died or froze under a program. A guest's next program gets a new one."""
 
-    def __init__(self, cause: str, console: str) -> None:
+    def __init__(self, cause: str, console: str, backtrace: Sequence[str] = ()) -> None:
         ending = f" Its console ends:\n{last_lines(console, _CONSOLE_LINES)}" if console else ""
-        super().__init__(cause + ending)
+        frames = "".join(f"\n  {frame}" for frame in backtrace)
+        super().__init__(cause + ending + (f"\nThe kernel's backtrace:{frames}" if frames else ""))
         self.console = console
 
 
@@ -85,5 +88,8 @@ class Shell:
             machine = "guest" if connection.backend.disposable else "agent"
             cause = connection.machine.outside_failure() or f"The {machine} was lost: {loss}."
             connection.stop()
-            raise MachineLost(cause, connection.machine.console_since(offset)) from None
-        return Finished(reply["status"], reply["kernel_log"] or [])
+            console = connection.machine.console_since(offset)
+            backtrace = kernel_backtrace([console], connection.symbols_of)
+            raise MachineLost(cause, console, backtrace) from None
+        log = reply["kernel_log"] or []
+        return Finished(reply["status"], log, kernel_backtrace(log, connection.symbols_of))

@@ -16,14 +16,16 @@ from ..agent.relay import run_linked
 from ..agent.survey import Survey
 from ..backends.base import Backend
 from ..catalogue.suite import Entry
-from ..config.settings import CaseSettings
+from ..config.settings import CaseSettings, Debugging
 from ..inventory.ports import PortUnderTest
 from ..store.attempts import combined_teardown
 from ..support.errors import Unavailable
 from .connection import Connection
+from .instruments import Instruments
 from .jobs import Job
 from .judge import TEARDOWN, Result, bare_result, judge_loss, judge_reply, judge_teardown
 from .judge_pair import Answer, judge_pair, judge_two_ports
+from .kernel_frames import kernel_backtrace
 from .kernel_log import new_taints
 from .shell import Shell
 
@@ -46,12 +48,14 @@ class Worker:
         suite_folder: Path,
         logs: Path,
         say: Callable[[str], None],
+        debugging: Debugging,
     ) -> None:
         kind = "guest" if backend.disposable else "agent"
         name = "-".join(filter(None, (kind, backend.host, str(number))))
         scale = settings.timeout_scale
         self.settings = settings
         self._suite_folder = suite_folder
+        self._instruments = Instruments(debugging, backend, suite_folder)
         self._tested = Connection(backend, logs / name, scale, say)
         self._peer = Connection(peer, logs / f"peer-{number}", scale, say) if peer else None
         self._connections = [self._tested, *filter(None, [self._peer])]
@@ -189,12 +193,13 @@ class Worker:
         near, far = job.ends()
         connection, judged = self._connection_for(job), near if job.alone_at else job.port
         arguments = self._arguments(connection, near, job) + (far.flags("--peer-") if far else [])
-        reply = connection.agent.run(job.entry, arguments, job.variables)
+        reply = self._instruments.run(connection.agent, job, arguments)
         reply = self._completed(connection, job, reply)
         result = judge_reply(job.entry, reply, None if self.is_disposable else judged)
         if far:
             judge_two_ports(job, result, reply)
         self._check_for_strays(connection, reply, result)
+        self._instruments.complete(job, reply, result)
         return result
 
     def _run_on_two_hosts(self, job: Job) -> Result:
@@ -203,13 +208,15 @@ class Worker:
         near, far = self._connections[:: -1 if job.port.role == RESPONDER else 1]
         patient = job.entry.copy()
         patient["deadline"] += _EXTRA_SECONDS_FOR_THE_FAR_END
+        own_arguments = self._arguments(self._tested, job.port, job)
+        of_the_tested_end = self._instruments.prepare(self._tested.agent, job, own_arguments)
         requests = [
-            (end.agent, end.agent.request_to_run(entry, arguments, variables, linked=True))
+            (end.agent, end.agent.request_to_run(entry, arguments, variables, linked=True, **more))
             for end, entry, arguments in (
                 (near, job.entry, self._arguments(near, near_port, job)),
                 (far, patient, [*self._arguments(far, far_port, job), "--far-end"]),
             )
-            for variables in [job.variables if end is self._tested else {}]
+            for variables, more in [of_the_tested_end if end is self._tested else ({}, {})]
         ]
         offsets = [end.machine.console_size() for end in (near, far)]
         answers = run_linked(*requests)
@@ -229,6 +236,8 @@ class Worker:
         for end, answer in zip((near, far), answers):
             if isinstance(answer, dict):
                 self._check_for_strays(end, answer, result)
+                if end is self._tested:
+                    self._instruments.complete(job, answer, result)
         return result
 
     def _completed(self, connection: Connection, job: Job, reply: Reply) -> Reply:
@@ -266,5 +275,9 @@ class Worker:
         except AgentLost as loss:
             connection.check_not_aborted()
             result = self._judge_loss(connection, entry, loss, console_offset)
-        result.case.seconds = round(result.case.seconds or time.monotonic() - began, 6)
+        case = result.case
+        case.seconds = round(case.seconds or time.monotonic() - began, 6)
+        if case.harm:  # The kernel's frames go first, since they are inside those of the case.
+            log = [*(case.kernel_log or []), case.console_log]
+            case.backtrace = [*kernel_backtrace(log, connection.symbols_of), *case.backtrace]
         return result

@@ -37,8 +37,9 @@ class Display:
 
 
 class TerminalDisplay(Display):
-    def __init__(self, every_case: bool) -> None:
+    def __init__(self, every_case: bool, shares_the_terminal: bool = False) -> None:
         super().__init__()
+        self._has_a_bar = self._console.is_interactive and not shares_the_terminal
         self._every_case = every_case
         self._told: set[object] = set()
         self._total = self._done = self._failed = 0
@@ -49,7 +50,7 @@ class TerminalDisplay(Display):
     def running(self, total: int) -> Iterator[None]:
         self._total, self._last_count = total, time.monotonic()
         self.say(f"Running {counted(total, 'case')}")
-        with self._bar() if self._console.is_interactive else contextlib.nullcontext():
+        with self._bar() if self._has_a_bar else contextlib.nullcontext():
             yield
 
     def case_ended(self, run: Run, case: Case) -> None:

@@ -30,7 +30,7 @@ class Recorder:
         `durable` says that a case may crash this host, so each start must reach the disk first.
         """
         self._journal = journal
-        self._folder = folder
+        self.folder = folder
         self._runs = runs
         self._expected = expected
         self._teardown = journal.replay.teardown
@@ -51,8 +51,8 @@ class Recorder:
             case.owner = known_owner or case.owner
         if self._expected is not None:
             case.gate = compare(case, self._expected[job.run].get(case.id))
-        if result.pcap and case.outcome in PROBLEMS:
-            keep_capture(self._folder, self._runs[job.run], case, result.pcap)
+        if result.pcap and (result.keep_pcap or case.outcome in PROBLEMS):
+            keep_capture(self.folder, self._runs[job.run], case, result.pcap)
         members = {
             name: value
             for name, value in vars(case).items()

@@ -15,6 +15,7 @@ from verbs_conform_reports.model import RESPONDER, Case, Outcome, Results, Run, 
 
 from ..catalogue.suite import Entry, Suite
 from ..config.settings import Output, RunSettings
+from ..execution.instruments import account_of, check_instruments
 from ..execution.jobs import CATALOGUE_ORDER_SEED, Job, in_order, longest_first
 from ..execution.judge import Result, bare_result
 from ..execution.pool import Workers, open_workers
@@ -64,7 +65,9 @@ def open_session(
     claim = contextlib.nullcontext((None, None)) if list_only else _results_folder(settings.output)
     with contextlib.ExitStack() as stack:
         folder, logs = stack.enter_context(claim)
-        opening = open_workers(suite, placement, settings.cases, logs, display.say)
+        opening = open_workers(
+            suite, placement, settings.cases, logs, display.say, settings.debugging
+        )
         workers = stack.enter_context(opening)
         yield Session(settings, plan, describer, workers, folder, display, coverage)
 
@@ -118,6 +121,8 @@ class Session:
         with signals_as_interrupts(), contextlib.closing(self.workers):
             self._size_pools(wanted)
             heading, jobs = self._place(wanted)
+            if self._settings.debugging.is_on:
+                check_instruments(self._settings.debugging, jobs)
             baseline = self.plan.baseline
             expected = [baseline.expectations(run) for run in heading.runs] if baseline else None
             journal = reopen_journal(folder) if resuming else begin_journal(folder, heading, jobs)
@@ -209,6 +214,7 @@ class _Listener:
         self._recorder = recorder
         self._display = display
         self._observer = observer
+        self._debugging = settings.debugging
         self._fail_fast = settings.output.fail_fast
         self._may_oops = settings.placement.lab or settings.selection.allow_oops
         self._has_a_script = settings.placement.lab or bool(settings.cases.scripted_peer)
@@ -228,6 +234,9 @@ class _Listener:
         self._recorder.record(job, result)
         self.ended += 1
         self._display.case_ended(self._heading.runs[job.run], result.case)
+        if self._debugging.is_on:
+            for line in account_of(self._debugging, result.case, self._recorder.folder):
+                self._display.say(line)
         self._observer.case_ended(job, result.case)
         failed = self._fail_fast and is_red(result.case, self._heading.policy)
         self.stopped |= failed or self._observer.wants_to_stop

@@ -20,6 +20,8 @@ class LabDevice:
     multicast_group: str = "233.252.0.1"
     # For each name, the interface or address where the script of a wire case runs.
     scripted_peers: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # If a device's traffic to itself bypasses its link: for each name, the one at the other end.
+    across: Mapping[str, str] = field(default_factory=dict, hash=False)
     by_default: bool = False
     needed_modules: tuple[str, ...] = ()  # Beside the driver and what that depends on.
     optional_modules: tuple[str, ...] = ()

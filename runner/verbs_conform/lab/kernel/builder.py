@@ -22,6 +22,7 @@ Headers = Union[Kit, Path]
 
 _BUILDS_KEPT = 16
 _WORKSHOPS_KEPT = 8
+_ADVICE = "Name one driver's folder, such as drivers/infiniband/sw/rxe."
 _MOST_FILES = 5000
 _MOST_BYTES = 256 << 20
 # What an earlier build left among the source, and hidden files.
@@ -35,6 +36,14 @@ class ModuleSource:
     flags: Sequence[str] = ()  # For the compiler, beside the kernel's own.
     shown_as: str = ""  # What the debug information calls the folder, in place of its path.
     extra_files: Mapping[str, bytes] = field(default_factory=dict)  # Added, or put in place.
+
+    def __post_init__(self) -> None:
+        """Refuses a wrong folder before anything is downloaded for it."""
+        folder = self.folder
+        if not any((folder / name).is_file() for name in ("Kbuild", "Makefile")):
+            raise UnusableBuild(f"{folder} is not a module's folder, with a Kbuild or a Makefile.")
+        if (folder / "scripts/Kbuild.include").exists():
+            raise UnusableBuild(f"{folder} is a whole kernel, which goes with --kernel. {_ADVICE}")
 
 
 def build_modules(source: ModuleSource, headers: Headers, progress: Callable[[str], None]) -> Path:
@@ -82,11 +91,6 @@ def _state(headers: Headers) -> int:
 
 
 def _read_source(folder: Path) -> dict[str, bytes]:
-    if not any((folder / name).is_file() for name in ("Kbuild", "Makefile")):
-        raise UnusableBuild(f"{folder} is not a module's folder, with a Kbuild or a Makefile.")
-    advice = "Name one driver's folder, such as drivers/infiniband/sw/rxe."
-    if (folder / "scripts/Kbuild.include").exists():
-        raise UnusableBuild(f"{folder} is a whole kernel, which goes with --kernel. {advice}")
     files: dict[str, bytes] = {}
     size = 0
     for parent, folders, names in os.walk(folder, followlinks=True):
@@ -97,7 +101,7 @@ def _read_source(folder: Path) -> dict[str, bytes]:
             size += file.stat().st_size
             if len(files) == _MOST_FILES or size > _MOST_BYTES:
                 limits = f"{_MOST_FILES} files or {_MOST_BYTES >> 20} MiB"
-                raise UnusableBuild(f"{folder} holds more than {limits}. {advice}")
+                raise UnusableBuild(f"{folder} holds more than {limits}. {_ADVICE}")
             try:
                 files[str(file.relative_to(folder))] = file.read_bytes()
             except OSError as failure:

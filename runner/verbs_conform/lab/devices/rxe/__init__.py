@@ -13,6 +13,7 @@ DEVICE = LabDevice(
     kernel_options=("CONFIG_RDMA_RXE=m",),
     unreachable_address="192.0.2.99",
     scripted_peers={"rxe0": "v1", "rxe1": "v0"},
+    across={"rxe0": "rxe1", "rxe1": "rxe0"},
     by_default=True,
     optional_modules=("crc32_generic",),
 )

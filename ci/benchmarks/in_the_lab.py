@@ -59,6 +59,12 @@ def wire(scratch: Path) -> Iterator[Row]:
         yield f"wire/ on {device}, {_judged(results)} requirements", f"{cost.seconds:.1f} s"
 
 
+def shell(scratch: Path) -> Iterator[Row]:
+    _prepare_the_lab()
+    seconds = statistics.median(cost_of([RUNNER, "lab", "--", "true"]).seconds for _ in range(5))
+    yield "`lab -- true`, from start to end, median of 5", f"{seconds:.1f} s"
+
+
 def smoke(scratch: Path) -> Iterator[Row]:
     tries = [_run(scratch / f"smoke-{number}", "--tag", "smoke") for number in range(5)]
     cases = sum(len(run.cases) for run in tries[0][1].runs)

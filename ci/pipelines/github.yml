@@ -24,6 +24,10 @@ on:
         description: The version of the lab's kernel, such as 6.12.122. Empty means the default
         type: string
         default: ""
+      module-source:
+        description: The folder of a driver, in the calling repository, to build and test in the lab
+        type: string
+        default: ""
       allow-fixed:
         description: Whether a known failure may pass without turning the job red
         type: boolean
@@ -80,11 +84,14 @@ jobs:
           token: ${{ secrets.suite-token || github.token }}
           path: suite
           persist-credentials: false
-      # The cache keeps a pinned kernel after Debian has withdrawn it.
-      - uses: actions/cache@v4
+      # The cache holds the compiled suite, and keeps a pinned kernel after Debian has withdrawn it.
+      - uses: actions/cache/restore@v4
+        id: cache
         if: inputs.hardware-runner == ''
         with:
-          path: ~/.cache/verbs-conform
+          path: |
+            ~/.cache/ccache
+            ~/.cache/verbs-conform
           key: verbs-conform-${{ inputs.kernel || 'default' }}-at-${{ inputs.suite-ref }}
           restore-keys: verbs-conform-${{ inputs.kernel || 'default' }}-at-
       - name: Build the suite
@@ -101,6 +108,7 @@ jobs:
         env:
           VERBS_CONFORM_TARGET: ${{ inputs.hardware-runner == '' && '--lab' || '' }}
           VERBS_CONFORM_KERNEL: ${{ inputs.kernel }}
+          VERBS_CONFORM_MODULE_SOURCE: ${{ inputs.module-source }}
           VERBS_CONFORM_ALLOW_FIXED: ${{ inputs.allow-fixed }}
           VERBS_CONFORM_ARGUMENTS: ${{ inputs.arguments }}
           VERBS_CONFORM_BASELINE: ${{ inputs.baseline }}
@@ -116,3 +124,17 @@ jobs:
         with:
           name: ${{ inputs.name }}
           path: results
+      # A red gate saves the cache too, but not a job that never got as far as its results.
+      - name: Trim the cache
+        id: trim
+        if: >-
+          !cancelled() && inputs.hardware-runner == '' && steps.cache.outputs.cache-hit != 'true' &&
+          hashFiles('results/results.json') != ''
+        run: suite/ci/pipelines/gate trim
+      - uses: actions/cache/save@v4
+        if: always() && steps.trim.outcome == 'success'
+        with:
+          path: |
+            ~/.cache/ccache
+            ~/.cache/verbs-conform
+          key: ${{ steps.cache.outputs.cache-primary-key }}

@@ -38,9 +38,11 @@
   variables:
     VERBS_CONFORM_TARGET: --lab
     VERBS_CONFORM_CACHE: $CI_PROJECT_DIR/.verbs-conform-cache
+    CCACHE_DIR: $CI_PROJECT_DIR/.verbs-conform-cache/ccache
+    CCACHE_MAXSIZE: 1G
     # With Docker, after_script runs in a new container, which keeps only the project's folder.
     XDG_STATE_HOME: $CI_PROJECT_DIR/.verbs-conform/state
-  # The cache keeps a pinned kernel after Debian has withdrawn it.
+  # The cache holds the compiled suite, and keeps a pinned kernel after Debian has withdrawn it.
   cache:
     key: verbs-conform-$VERBS_CONFORM_KERNEL
     paths:
@@ -48,6 +50,9 @@
     when: always
   before_script:
     - apt-get update && apt-get install -y --no-install-recommends git ca-certificates
+  after_script:
+    - !reference [.verbs-conform, after_script]
+    - .verbs-conform/ci/pipelines/gate trim
 
 # For a runner with the shell executor. Give the job its `tags`.
 .verbs-conform-hardware:

@@ -36,6 +36,8 @@ def gate(tmp_path):
     [
         ({"TARGET": "--lab", "KERNEL": "6.12.1"}, "--kernel 6.12.1 --lab --allow-fixed"),
         ({"KERNEL": "6.12.1", "ARGUMENTS": "*\n-v", "ALLOW_FIXED": "False"}, "* -v"),
+        ({"TARGET": "--lab", "MODULE_SOURCE": "rxe"}, "--lab --module-source rxe --allow-fixed"),
+        ({"MODULE_SOURCE": "rxe"}, "--allow-fixed"),
     ],
 )
 def test_variables_become_flags(gate, tmp_path, variables, flags):
@@ -43,6 +45,15 @@ def test_variables_become_flags(gate, tmp_path, variables, flags):
     gate("publish", "results", JOB=1)
     command = (tmp_path / "results/journal.jsonl").read_text()
     assert command.startswith(f"{flags} --strict --baseline b.toml --out ")
+
+
+def test_a_trimmed_cache_keeps_the_downloads_and_the_compiled_suite(gate, tmp_path):
+    kept = {"ccache", "kit-6.12", "packages-6.12.1", "linux-6.12", "linux-6.12/initramfs-1"}
+    for name in kept | {"linux-6.12/snapshot-1", "own-1", "built-1", "objects-1", "headers-1"}:
+        (tmp_path / "cache" / name).mkdir(parents=True, exist_ok=True)
+    gate("trim", JOB=1, CACHE=tmp_path / "cache")
+    left = (tmp_path / "cache").rglob("*")
+    assert {str(path.relative_to(tmp_path / "cache")) for path in left} == kept
 
 
 def test_the_next_job_publishes_the_journal_of_one_that_died(gate, tmp_path):

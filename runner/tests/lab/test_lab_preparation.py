@@ -151,18 +151,21 @@ def siw_fails_with(tmp_path, monkeypatch):
             return [archive.Package(f"linux-{each}", each, 1, ()) for each in versions[kind]]
 
         def download(self, packages, destination):
-            pass
-
-        def unpack(self, packages, destination):
             FETCHED.append(packages[0].name)
-            rxe = f"lib/modules/{RELEASE}/rdma_rxe.ko"
-            write(destination, {rxe: module("rdma_rxe"), "boot/vmlinuz": bzimage()})
+
+        unpack = download
+
+    def extract(folder, destination):
+        rxe = f"lib/modules/{RELEASE}/rdma_rxe.ko"
+        write(destination, {rxe: module("rdma_rxe"), "boot/vmlinuz": bzimage()})
 
     monkeypatch.setenv("VERBS_CONFORM_CACHE", str(tmp_path))
     monkeypatch.setattr(image, "initramfs_key", lambda *_: "key")
     monkeypatch.setattr(image, "build_initramfs", lambda *_: None)
     monkeypatch.setattr(debian, "missing_tools", list)
     monkeypatch.setattr(debian, "Archive", TinyArchive)
+    monkeypatch.setattr(debian, "extract", extract)
+    monkeypatch.setattr(debian, "ModuleSource", Mock())
     monkeypatch.setattr(files, "strip_module", lambda module: None)
     monkeypatch.setattr(files, "run_tool", Mock())
     monkeypatch.setattr(kit, "run_tool", Mock())
@@ -197,9 +200,33 @@ def test_a_pinned_kernel_is_that_version_or_none(siw_fails_with, monkeypatch, tm
 
 def test_a_pinned_kernel_whose_headers_are_gone_has_debians_own_drivers(siw_fails_with):
     said = []
-    assert lab.prepare("6.12.9", said.append).devices == ("rxe0",)
+    prepared = lab.prepare("6.12.9", said.append)
+    assert (prepared.devices, prepared.unbuilt) == (("rxe0",), ("siw0",))
     assert f"no longer has the headers of Linux {RELEASE}" in said[-2]
     assert "Leaving siw0 out" in said[-1]
+
+
+def test_a_strict_run_is_red_if_a_driver_could_not_be_built(bench, scripted_lab):
+    prepared = lab.prepare()
+    prepared.devices, prepared.unbuilt = ("rxe0",), ("siw0",)
+    bench.devices.pop()
+    assert bench.run("--lab").code == 0
+    done = bench.run("--lab", "--strict")
+    assert (done.code, "siw0:1" in done.out) == (1, True)
+
+
+def test_a_pinned_kernel_outlives_debians_copy_and_a_new_version_of_the_lab(
+    siw_fails_with, monkeypatch, tmp_path
+):
+    built = write(tmp_path / "built", {"siw.ko": module("siw")})
+    monkeypatch.setattr(debian, "build_modules", lambda *_: built)
+    first = lab.prepare("6.12.100", print)
+    monkeypatch.setattr(image, "_LAYOUT", 99)
+    for user in (debian, kit):
+        monkeypatch.setattr(user, "Archive", Mock(side_effect=lab.LabError("no network")))
+    again = lab.prepare("6.12.100", print)
+    assert again.kernel != first.kernel
+    assert again.devices == first.devices
 
 
 @pytest.mark.parametrize(("read", "usable"), [("trixie", False), ("trixie-backports trixie", True)])

@@ -37,6 +37,9 @@ class Backend(ABC):
     default_ports: Optional[Sequence[PortName]] = None
     """The ports to test if the user names none, where they are known without a survey."""
 
+    missing_devices: Sequence[str] = ()
+    """Those that it should have, but whose drivers could not be built."""
+
     @abstractmethod
     def machine(self, console_log: Path, parallel: bool = False, plug: Any = None) -> Machine:
         """`parallel` asks for a second CPU. `plug` is one end of this backend's cable()."""

@@ -68,6 +68,7 @@ class LabBackend(Backend):
             kernel, self._say, given.modules, names, given.module_sources, flags
         )
         self.default_ports = [PortName(name) for name in self._image.devices]
+        self.missing_devices = self._image.unbuilt
         if self._guests_per_worker > 1 and (lacking := self._image.lacks_for_a_cable):
             raise UsageError(f"--peer lab needs a kernel with {' and '.join(lacking)}")
 

@@ -37,6 +37,8 @@ class Inventory:
         overrides = {"gid-index": placement.gid_indexes, "address": placement.addresses}
         named = placement.devices or backend.default_ports or []
         ports, untested = choose_ports(survey, named, overrides, backend.host)
+        cause = "its driver could not be built for this kernel"
+        untested += [UntestedPort(name, 1, cause) for name in backend.missing_devices]
         for port in ports:
             port.is_model = backend.is_model(port.device.name)
         if placement.peer and ports:

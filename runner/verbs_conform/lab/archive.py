@@ -164,6 +164,13 @@ class Archive:
         return output.decode(errors="replace")
 
 
+def extract(folder: Path, destination: Path) -> None:
+    """Unpack the files of all the packages in a folder into one tree."""
+    destination.mkdir(parents=True, exist_ok=True)
+    for deb in sorted(folder.glob("*.deb")):
+        run_tool("dpkg-deb", "--extract", deb, destination)
+
+
 @dataclass(frozen=True)
 class DebianFiles:
     """Files of Debian's packages, which are unpacked into the cache and not installed."""

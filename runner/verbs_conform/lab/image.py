@@ -45,6 +45,9 @@ class Image:
     symbols: Mapping[str, Path] = field(default_factory=dict)
     """For "vmlinux" and for each module, a file that may hold its debug information."""
 
+    unbuilt: tuple[str, ...] = ()
+    """The devices that are left out, since their drivers could not be built for Debian's kernel."""
+
     @property
     def devices(self) -> tuple[str, ...]:
         return tuple(device.names[0] for device in self.holds)
@@ -99,7 +102,10 @@ def _prepare(
     wanted = [d for d in ALL_DEVICES if d in wanted or (d.by_default and d.driver in offered)]
     if source := source_of(kernel):
         tree = _debian_kernel(kernel, source, progress)
-        remedy = f"its driver could not be built. To try again, delete {tree.image.parent}"
+        remedy = (
+            "its driver could not be built. Name another kernel or, to try again, delete "
+            f"{tree.image.parent}"
+        )
     else:
         folder = _debug_kernel(wanted, progress) if kernel == DEBUG_KERNEL else Path(kernel)
         tree = find_kernel(folder.resolve())
@@ -111,6 +117,8 @@ def _prepare(
     if not held:
         names = " or ".join(device.names[0] for device in wanted)
         options = " or ".join(" ".join(device.kernel_options) for device in wanted)
+        if source:
+            raise UnusableBuild(f"Linux {tree.release} has no {names}, as {remedy}")
         raise UnusableBuild(
             f"Linux {tree.release} lacks the modules for {names}. Set {options} and build its "
             "modules too, or unpack the package that holds them."
@@ -133,7 +141,10 @@ def _prepare(
         progress,
     )
     initramfs = folder / "initramfs"
-    return Image(tree.release, tree.image, initramfs, held, replaced, lacking, qemu, symbols)
+    unbuilt = tuple(device.names[0] for device in wanted if source and device not in held)
+    return Image(
+        tree.release, tree.image, initramfs, held, replaced, lacking, qemu, symbols, unbuilt
+    )
 
 
 def _in_use(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Optional
 
-from ..archive import BACKPORTS, BOOKWORM, Archive, Package
+from ..archive import BACKPORTS, BOOKWORM, Archive, Package, extract
+from ..cache import cache_folder, cached
 from ..errors import DoesNotCompile, LabError, NoHeaders, UnusableBuild
 from ..host_tools import lacking, missing_tools
 from .builder import ModuleSource, build_modules
@@ -53,14 +54,22 @@ def fetch_kernel(
     """`drivers` holds the folder and the settings of each driver that the lab must build."""
     if missing := missing_tools():
         raise lacking(missing)
-    progress(f"Reading Debian's package lists ({', '.join(source.suites)})")
-    archive = Archive(scratch / "apt", source.suites)
-    archive.update()
-    name = _pinned(archive, source).name if source.version else source.image_meta_package
-    packages = archive.closure([name], r"linux-(image|binary|modules)-\d")
-    megabytes = sum(package.size for package in packages) // 10**6
-    progress(f"Fetching Linux {packages[0].version} ({megabytes} MB)")
-    archive.unpack(packages, scratch / "kernel")
+    archive = None
+
+    def download(folder: Path, _: Path) -> None:
+        nonlocal archive
+        progress(f"Reading Debian's package lists ({', '.join(source.suites)})")
+        archive = Archive(scratch / "apt", source.suites)
+        archive.update()
+        name = _pinned(archive, source).name if source.version else source.image_meta_package
+        packages = archive.closure([name], r"linux-(image|binary|modules)-\d")
+        megabytes = sum(package.size for package in packages) // 10**6
+        progress(f"Fetching Linux {packages[0].version} ({megabytes} MB)")
+        archive.download(packages, folder)
+
+    # A later version of the lab may need other modules, when Debian has withdrawn a pinned kernel.
+    home = cache_folder() if source.version else scratch
+    extract(cached(home / f"packages-{source.version}", download, progress), scratch / "kernel")
     tree = find_kernel(scratch / "kernel")
     for module in _build_drivers(source.kit(tree.release), archive, drivers, progress):
         tree.modules[module_name(module)] = module
@@ -70,7 +79,7 @@ def fetch_kernel(
 
 def _build_drivers(
     kit: Kit,
-    archive: Archive,
+    archive: Optional[Archive],
     drivers: Mapping[str, Sequence[str]],
     progress: Callable[[str], None],
 ) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from ..archive import Archive
+from ..archive import Archive, extract
 from ..cache import cache_folder, cached
 from ..errors import NoHeaders
 from ..foreign_programs import wrap_programs
@@ -44,8 +44,7 @@ class Kit:
         root = parent / f"headers-{self.release}-{zlib.crc32(bytes(parent)):08x}"
 
         def fill(folder: Path, _: Path) -> None:
-            for package in sorted(self.fetch(progress).glob("packages/*.deb")):
-                run_tool("dpkg-deb", "--extract", package, folder)
+            extract(self.fetch(progress) / "packages", folder)
             makefile = self.build_folder(folder) / "Makefile"
             makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
             if self.foreign_toolchain:

@@ -125,12 +125,14 @@ json describe_device(ibv_device* device, const std::string& name) {
   }
   const std::string library = provider_library(context->ops);
   const std::string provider = provider_name(library);
+  const std::string driver = kernel_driver(name, provider);
   return {{"name", name},
           {"obstacle", nullptr},
           {"detail", ""},
           {"provider", provider},
           {"provider_library", library},
-          {"driver", kernel_driver(name, provider)},
+          {"driver", driver},
+          {"driver_version", or_null(module_version(driver))},
           {"bus_address", is_software(provider) ? json() : or_null(bus_address(name))},
           {"firmware", std::string(attr.fw_ver, strnlen(attr.fw_ver, sizeof attr.fw_ver))},
           {"vendor_id", attr.vendor_id},

@@ -10,10 +10,12 @@ namespace {
 namespace fs = std::filesystem;
 
 // libibverbs honours the same variable.
-fs::path class_folder(const char* name) {
+fs::path sysfs_root() {
   const char* root = std::getenv("SYSFS_PATH");
-  return fs::path(root != nullptr ? root : "/sys") / "class" / name;
+  return root != nullptr ? root : "/sys";
 }
+
+fs::path class_folder(const char* name) { return sysfs_root() / "class" / name; }
 
 std::set<std::string> names_in(const fs::path& folder) {
   std::set<std::string> names;
@@ -32,6 +34,13 @@ std::string hardware_driver(const std::string& device) {
   std::error_code ignored;
   return fs::read_symlink(class_folder("infiniband") / device / "device/driver", ignored)
       .filename();
+}
+
+std::optional<std::string> module_version(const std::string& driver) {
+  std::ifstream file(sysfs_root() / "module" / driver / "version");
+  std::string version;
+  if (!std::getline(file, version)) return std::nullopt;
+  return version;
 }
 
 std::optional<std::string> bus_address(const std::string& device) {

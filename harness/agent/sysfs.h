@@ -17,6 +17,9 @@ std::set<std::string> kernel_devices();
 // The driver bound to the device's hardware; empty if there is none.
 std::string hardware_driver(const std::string& device);
 
+// The version that the driver's module states. Drivers in the kernel's own tree mostly have none.
+std::optional<std::string> module_version(const std::string& driver);
+
 // Where the device's hardware is, such as the PCI address 0000:03:00.0. None for a software device.
 std::optional<std::string> bus_address(const std::string& device);
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any, Optional
 
-from .model import Case, Owner
+from .applications import Prognosis
+from .model import Capability, Case, End, Outcome, Owner
 
 DISCLAIMER = (
     "This result is self-attested: whoever ran the suite made it, and nobody else has checked it. "
@@ -14,6 +16,11 @@ DISCLAIMER = (
 
 def is_not_the_devices(case: Case) -> bool:
     return case.owner not in (None, Owner.DEVICE)
+
+
+def driver_version(environment: dict[str, Any]) -> str:
+    """A driver that states no version of its own has the kernel's."""
+    return str(environment.get("driver_version") or environment.get("kernel") or "")
 
 
 class Standing(str, Enum):
@@ -33,6 +40,44 @@ class Role(str, Enum):
     LIBRARY = "library"
 
 
+class FaultKind(str, Enum):
+    """What goes wrong in a case that was not met, gravest first."""
+
+    LOST_PROTECTION = "lost_protection"
+    WRONG_DATA = "wrong_data"
+    CRASH = "crash"
+    MISSING_FEATURE = "missing_feature"
+    WRONG_STATUS = "wrong_status"
+    NOT_JUDGED = "not_judged"
+
+
+@dataclass
+class Fault:
+    """The cases of one requirement that were not met in the same way."""
+
+    requirement: str
+    kinds: list[FaultKind]
+    outcome: Outcome
+    expected: str
+    seen: str
+    owner: Optional[Owner]
+    findings: list[str]
+    end: Optional[End]
+    cases: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Prediction:
+    name: str
+    title: str
+    version: str
+    prognosis: Prognosis
+    checked: bool
+    """Whether such predictions are checked against the real program."""
+
+    reasons: list[str]
+
+
 @dataclass
 class Waiver:
     case: str
@@ -40,6 +85,14 @@ class Waiver:
     part_id: int
     reason: str
     link: str
+    title: str = ""
+    cases: list[str] = field(default_factory=list)
+    versions: dict[str, list[str]] = field(default_factory=dict)
+    """The firmware, driver_version and rdma_core that it is bound to, if any."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.case, *self.cases] if self.case else self.cases
 
 
 @dataclass
@@ -47,6 +100,11 @@ class WaiverUse:
     waiver: Waiver
     for_this_device: bool
     cases: list[str]
+    other_version: str = ""
+    """Which of the waiver's versions the device does not have."""
+
+    kinds: list[FaultKind] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
 
     def effect(self) -> str:
         if not self.for_this_device:
@@ -86,6 +144,20 @@ class Certificate:
     waivers: list[WaiverUse]
     blockers: list[str] = field(default_factory=list)
     """What rules out a conformant verdict, whatever the sets' results: an oops, for example."""
+
+    # Bundles have the rest from format 3 on.
+    waived_kinds: list[FaultKind] = field(default_factory=list)
+    failures: list[Fault] = field(default_factory=list)
+    unjudged: list[Fault] = field(default_factory=list)
+    host_faults: list[Fault] = field(default_factory=list)
+    applications: list[Prediction] = field(default_factory=list)
+    capabilities: dict[str, Capability] = field(default_factory=dict)
+    driver_version: str = ""
+    resumed: bool = False
+
+    @property
+    def has_grave_waivers(self) -> bool:
+        return not {FaultKind.WRONG_STATUS, FaultKind.NOT_JUDGED}.issuperset(self.waived_kinds)
 
     @property
     def conformant(self) -> bool:

@@ -72,7 +72,16 @@ def reissue(bench, certifier):
             record.update(changes.get(record["id"], {}) if record["record"] == "end" else {})
         journal.write_text("".join(json.dumps(record) + "\n" for record in records))
         profile = find_profile(str(certifier.profile))
-        certificate = issue(journal.parent, certifier.bundle, profile, None, "Acme", "NIC", None)
+        certificate = issue(
+            journal.read_bytes(),
+            journal.parent,
+            certifier.bundle,
+            profile,
+            None,
+            "Acme",
+            "NIC",
+            None,
+        )
         assert certifier.verify().code == 0
         return certificate
 

@@ -137,8 +137,10 @@ def test_a_baseline_can_have_a_section_for_one_role_and_peer(bench):
     ("script", "code", "verdict"),
     [
         ({}, 0, "conformant"),
-        ({"cases": {ACCEPT: failure()}}, 1, "not conformant"),
+        ({"cases": {ACCEPT: failure()}, "alone": {ACCEPT: {}}}, 1, "not conformant"),
+        ({"cases": {ACCEPT: failure()}}, 2, "incomplete"),
     ],
+    ids=["passes", "only-together", "the-peers"],
 )
 def test_a_certificate_covers_both_roles(bench, certifier, script, code, verdict):
     at_the_peer(bench, **script)

@@ -14,6 +14,7 @@ from bench import PYTHONPATH, ROOT, failure
 from certifying import POLL, SEND
 
 from verbs_conform.certification import archive, bundle
+from verbs_conform_reports import certificate_pages
 
 SAMPLES = ROOT / "runner/tests/samples/bundles"
 EXAMPLE = ROOT / "docs/example"
@@ -63,7 +64,7 @@ def test_an_edit_is_found_even_with_new_checksums(failed):
         ("certificate.html", swap(b"Acme", b"Other"), "do not follow"),
         ("results.json", swap(b'"fail"', b'"pass"'), "do not follow"),
         ("claim.json", swap(b"not conformant", b"conformant"), "its journal gives not conformant"),
-        ("claim.json", swap(b'"format":2', b'"format":3'), "use a newer"),
+        ("claim.json", swap(b'"format":3', b'"format":4'), "use a newer"),
         ("journal.jsonl", swap(b'"fail"', b'"pass"'), "although a check failed"),
         ("journal.jsonl", swap(b'"fail"', b'"unsupported"'), "its journal gives conformant"),
         ("journal.jsonl", swap(b'"fail"', b'"fine"'), "cannot be read"),
@@ -76,6 +77,10 @@ def test_an_edit_is_found_even_with_new_checksums(failed):
             swap(b'"variables":{}', b'"variables":{"VERBS_CONFORM_INTERPOSE":"nothing"}'),
             "interposer",
         ),
+        ("journal.jsonl", swap(rb'\{"record":"appraisal".*\n', b""), "not end with an appraisal"),
+        ("journal.jsonl", swap(b'"effects":{', b'"effects":{"a":1,'), "appraisal cannot be read"),
+        ("templates.json", swap(b"It failed", b"It met"), "unknown templates"),
+        ("templates.json", lambda _: b"[]", "templates.json cannot be read"),
         ("waivers.toml", lambda _: b"\xff", "waivers cannot be read"),
         ("logs/certificate.html", lambda _: b"", "do not belong"),
         ("passed.html", lambda _: b"", "do not belong"),
@@ -92,10 +97,11 @@ def test_an_edit_is_found_even_with_new_checksums(failed):
         ("format-1-peer-lxml", "NOT CONFORMANT"),
         ("format-1-lab", "NOT CONFORMANT"),
         ("format-2", "INCOMPLETE"),
+        ("format-3", "CONFORMANT WITH WAIVERS"),
     ],
 )
 def test_a_stored_bundle_verifies_until_a_page_is_edited(certifier, name, verdict):
-    """If this fails, a change to bundle_pages or to the assessment has broken users' bundles."""
+    """If this fails, a change to how a bundle is made again has broken users' bundles."""
     stored = (SAMPLES / f"{name}.tar.gz").read_bytes()
     certifier.bundle.write_bytes(stored)
     done = certifier.verify()
@@ -104,7 +110,7 @@ def test_a_stored_bundle_verifies_until_a_page_is_edited(certifier, name, verdic
         ("certificate.html", swap(verdict.encode(), b"CONFORMANT")),
         ("certificate.html", swap(b"6.12.1", b"6.12.2")),
         ("report.html", swap(b"</style>", b"#failures { display: none }</style>")),
-        ("report.html", swap(b'"fail"', b'"pass"')),
+        ("report.html", swap(rb"\bfail\b", b"pass")),
         ("junit.xml", swap(rb'failures="\d+"', b'failures="0"')),
         ("junit.xml", swap(b"<testsuites", b"<!-- All passed --><testsuites")),
         ("certificate.json", swap(b'"why":"', b'"why":"all ')),
@@ -116,6 +122,22 @@ def test_a_stored_bundle_verifies_until_a_page_is_edited(certifier, name, verdic
         certifier.edit(page, change)
         certifier.edit("claim.json", swap(b"}", b',"renderer":"another"}'))
         assert_rejected(certifier.verify(), f"do not follow from its journal: {page}")
+
+
+def test_the_current_templates_are_a_listed_edition():
+    """Otherwise the next change to them would leave this version's bundles unverifiable."""
+    edition = certificate_pages.edition_of(certificate_pages.current_templates())
+    assert edition in certificate_pages.EDITIONS.read_text().split(), f"add the line {edition}"
+
+
+def test_a_bundle_outlives_the_templates_that_made_it(certifier, monkeypatch):
+    certifier.certify()
+    earlier = certificate_pages.current_templates()
+    later = {**earlier, "certificate.html": "A new page"}
+    monkeypatch.setattr(certificate_pages, "current_templates", lambda: later)
+    assert certifier.verify().code == 0
+    certifier.edit("certificate.html", lambda _: b"A new page")
+    assert_rejected(certifier.verify(), "do not follow from its journal: certificate.html")
 
 
 def test_a_stored_bundle_that_is_conformant_over_an_oops_needs_new_pages(bench, certifier):

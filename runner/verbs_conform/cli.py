@@ -28,6 +28,7 @@ COMMANDS = {
     "merge": "join the results of shards",
     "report": "make the reports again, or one page that compares several results",
     "certify": "run a profile on one port, and write a bundle with the verdict",
+    "waivers": "draft waivers for the failures of a run; needs no device",
     "verify": "check a certification bundle; needs no device",
     "completion": "print the code that makes bash or zsh complete this command",
 }

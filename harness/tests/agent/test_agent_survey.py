@@ -118,6 +118,15 @@ def test_a_device_that_only_the_kernel_lists_has_an_obstacle(survey, kernel_root
     assert (device["obstacle"], device["driver"]) == ("no_uverbs", "nic_core")
 
 
+def test_a_driver_may_state_its_version(survey, kernel_root):
+    hardware = kernel_root / "sys/class/infiniband/fake0/device"
+    hardware.mkdir(parents=True)
+    (hardware / "driver").symlink_to("../drivers/nic_core")
+    (kernel_root / "sys/module/nic_core").mkdir(parents=True)
+    (kernel_root / "sys/module/nic_core/version").write_text("24.10-1\n")
+    assert [each["driver_version"] for each in survey("fake0,fake1").values()] == ["24.10-1", None]
+
+
 def test_hardware_has_a_bus_address(survey, kernel_root):
     (kernel_root / "sys/devices/0000:03:00.0").mkdir(parents=True)
     (kernel_root / "sys/class/infiniband/fake0").mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""The pages in a certification bundle, which are part of its stored format.
+"""The pages of bundles of formats 1 and 2, and every bundle's junit.xml, conditions and blockers.
 
 `verify` finds an edited page by making the page again from the journal, years later and with
 another version. So for a given journal, what this package makes must never change, and it shares no

@@ -64,6 +64,7 @@ class Device:
     provider: Optional[str] = None
     provider_library: Optional[str] = None
     driver: Optional[str] = None
+    driver_version: Optional[str] = None
     bus_address: Optional[str] = None
     firmware: Optional[str] = None
     vendor_id: Optional[int] = None

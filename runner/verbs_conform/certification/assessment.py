@@ -31,7 +31,7 @@ from verbs_conform_reports.model import (
 )
 
 from .profiles import CaseSet, Profile
-from .waivers import names_for
+from .waivers import names_for, use_on
 
 _BROKEN = (Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT)
 
@@ -45,9 +45,8 @@ def assess(
     results: Results, profile: Profile, waivers: list[Waiver], vendor: str, product: str
 ) -> Certificate:
     """`results` is of one port, and has every case that the profile lists for its transport."""
-    run = _in_both_roles(*results.runs)
-    device = (run.environment.get("vendor_id"), run.environment.get("part_id"))
-    uses = [WaiverUse(each, (each.vendor_id, each.part_id) == device, []) for each in waivers]
+    run = in_both_roles(*results.runs)
+    uses = [use_on(run, each) for each in waivers]
     cases = cases_by_any_id(run)
     sets = [_judge_set(each, cases, uses) for each in profile.sets_for(run.transport)]
     of_device = [each for each in sets if each.role is not Role.LIBRARY]
@@ -77,14 +76,23 @@ def assess(
 
 def with_blockers(certificate: Certificate, results: Results) -> Certificate:
     """Rules out conformance after an oops or a lost host, whatever the waivers, tags or owners."""
-    if not (blockers := list(blockers_in(results))):
+    listed = {name for each in certificate.sets for name in each.unjudged + each.inapplicable}
+    runs = [  # A case that ran only for an application counts if it does harm, not if it skips.
+        replace(
+            run, cases=[c for c in run.cases if c.outcome is not Outcome.SKIP or c.id in listed]
+        )
+        if results.applications
+        else run
+        for run in results.runs
+    ]
+    if not (blockers := list(blockers_in(replace(results, runs=runs)))):
         return certificate
     verdict = _worst([certificate.verdict, Standing.INCOMPLETE])
     why = f"{certificate.why}; a fault of the kernel or the host rules out conformance"
     return replace(certificate, verdict=verdict, why=why, blockers=blockers)
 
 
-def _in_both_roles(run: Run, responder: Optional[Run] = None) -> Run:
+def in_both_roles(run: Run, responder: Optional[Run] = None) -> Run:
     """Merges the requester's and the responder's runs, keeping each case's worse result."""
     others = {case.id: case for case in responder.cases} if responder else {}
 
@@ -92,13 +100,17 @@ def _in_both_roles(run: Run, responder: Optional[Run] = None) -> Run:
         other = others.get(case.id, case)
         if other.outcome is Outcome.NOTRUN and case.outcome not in FAILURES:
             return other
-        if other.outcome in FAILURES and is_not_the_devices(case) != is_not_the_devices(other):
-            # A library's bug in one role must not hide the device's bug in the other.
-            return other if is_not_the_devices(case) or case.outcome not in FAILURES else case
+        if other.outcome in FAILURES and _is_anothers(case) != _is_anothers(other):
+            # A library's or the peer's bug in one role must not hide the device's in the other.
+            return other if _is_anothers(case) or case.outcome not in FAILURES else case
         graver = WORST_FIRST.index(other.outcome) < WORST_FIRST.index(case.outcome)
         return other if graver and other.outcome in FAILURES else case
 
     return replace(run, cases=[worse(case) for case in run.cases])
+
+
+def _is_anothers(case: Case) -> bool:
+    return is_not_the_devices(case) or case.is_the_peers
 
 
 def _judge_set(case_set: CaseSet, cases: dict[str, Case], uses: list[WaiverUse]) -> SetResult:
@@ -117,6 +129,8 @@ def _judge_set(case_set: CaseSet, cases: dict[str, Case], uses: list[WaiverUse])
             # A required feature must be shown to work, whoever's bug is in the way.
             essential = name in case_set.essential
             (result.unjudged if essential else result.not_the_devices).append(case.id)
+        elif case.is_the_peers:
+            result.unjudged.append(case.id)
         elif case.outcome not in (Outcome.SKIP, Outcome.NOTRUN) and _waive(case, uses):
             result.waived.append(case.id)
         elif lacking or case.outcome in _BROKEN:
@@ -131,7 +145,7 @@ def _judge_set(case_set: CaseSet, cases: dict[str, Case], uses: list[WaiverUse])
 
 def _waive(case: Case, uses: list[WaiverUse]) -> bool:
     names = names_for([case.id, *case.former_ids])
-    covering = [use for use in uses if use.for_this_device and use.waiver.case in names]
+    covering = [use for use in uses if use.for_this_device and names.intersection(use.waiver.names)]
     for use in covering:
         use.cases.append(case.id)
     return bool(covering)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
+from verbs_conform_reports import certificate_pages
 from verbs_conform_reports.bundle_pages import html, junit
 from verbs_conform_reports.certificate import Certificate, Standing
 from verbs_conform_reports.codec import decode, encode
@@ -12,10 +13,12 @@ from verbs_conform_reports.model import Results
 from .archive import Files
 
 # Format 2 added the certificate's blockers, and the verdict as a test in junit.xml.
-FORMAT = 2
+# Format 3 added the statement, the journal's appraisal, and the pages' templates.
+FORMAT = 3
 CERTIFICATE_FILE = "certificate.json"
 JUNIT_FILE = "junit.xml"
 CLAIM_FILE = "claim.json"
+TEMPLATES_FILE = "templates.json"
 WAIVERS_FILE = "waivers.toml"
 MANIFEST_FILE = "SHA256SUMS"
 SIGNATURE_FILE = "SHA256SUMS.sig"
@@ -38,14 +41,27 @@ def claim_of(certificate: Certificate) -> Claim:
     return decode(Claim, {**vars(certificate), "format": FORMAT})
 
 
-def derived_files(results: Results, certificate: Certificate, form: int = FORMAT) -> Files:
+def derived_files(
+    results: Results, certificate: Certificate, templates: certificate_pages.Templates
+) -> Files:
     """The files made from the results. Their bytes must stay stable: `verify` compares them."""
+    pages = certificate_pages.render(templates, results, certificate)
+    return {**_data_files(results, certificate, FORMAT), **pages}
+
+
+def files_before_format_3(results: Results, certificate: Certificate, form: int) -> Files:
+    return {
+        **_data_files(results, certificate, form),
+        "certificate.html": html.certificate_page(results, certificate),
+        "report.html": html.report_page(results, certificate),
+    }
+
+
+def _data_files(results: Results, certificate: Certificate, form: int) -> Files:
     return {
         RESULTS_FILE: encode(results).encode() + b"\n",
         JUNIT_FILE: junit.render(results, certificate if form > 1 else None),
         CERTIFICATE_FILE: encode(certificate).encode() + b"\n",
-        "certificate.html": html.certificate_page(results, certificate),
-        "report.html": html.report_page(results, certificate),
     }
 
 

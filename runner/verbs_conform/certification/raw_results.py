@@ -1,12 +1,16 @@
 """Reads a bundle's journal, and checks that it is one plain run of the whole profile."""
 
 import io
+import json
 from collections import Counter
+from typing import NamedTuple, Optional
 
-from verbs_conform_reports.codec import FormatError
+from verbs_conform_reports.codec import FormatError, decode
 from verbs_conform_reports.model import ROLES, Outcome, Results, Run, Status
 
+from ..applications import cases_relied_on
 from ..store.journal import lines_of, replay_records
+from .appraisal import RECORD, Appraisal
 from .assessment import cases_by_any_id
 from .profiles import Profile
 from .rejection import Rejected, some_of
@@ -14,7 +18,13 @@ from .rejection import Rejected, some_of
 MOST_LINES = 100_000  # A case has two lines in each role.
 
 
-def results_from(journal: bytes, profile: Profile) -> Results:
+class Record(NamedTuple):
+    results: Results
+    resumed: bool
+    appraisal: Optional[Appraisal]
+
+
+def record_from(journal: bytes, profile: Profile) -> Record:
     if journal.count(b"\n") > MOST_LINES:
         raise Rejected(f"its journal has more than {MOST_LINES} lines")
     try:
@@ -27,9 +37,9 @@ def results_from(journal: bytes, profile: Profile) -> Results:
     _require_one_port(results.runs)
     for run in (each for each in results.runs if each.interposed):
         raise Rejected(f"the interposer ({run.interposed}) was loaded, so it is not of the device")
-    if results.baseline or replay.resumed:
-        raise Rejected("the run had a baseline, or was resumed")
-    _require_each_case_once(results.runs, profile)
+    if results.baseline:
+        raise Rejected("the run had a baseline")
+    _require_each_case_once(results.runs, profile, cases_relied_on(results.applications))
     cases = [case for run in results.runs for case in run.cases]
     if sum(replay.attempts().values()) != sum(len(case.attempts) for case in cases):
         raise Rejected("its journal has results of cases that it does not list")
@@ -37,7 +47,15 @@ def results_from(journal: bytes, profile: Profile) -> Results:
         _reject("are missing from a finished run", [c.id for c in cases if not c.attempts])
     edited = [case.id for case in cases if case.outcome is Outcome.PASS and case.failed_checks]
     _reject("pass, although a check failed", edited)
-    return results
+    return Record(results, replay.resumed, _appraisal_in(journal))
+
+
+def _appraisal_in(journal: bytes) -> Optional[Appraisal]:
+    try:
+        last = json.loads(journal.rstrip().rpartition(b"\n")[2])
+        return decode(Appraisal, last) if last["record"] == RECORD else None
+    except FormatError as error:
+        raise Rejected(f"its journal's appraisal cannot be read: {error}") from None
 
 
 def _require_one_port(runs: list[Run]) -> None:
@@ -47,7 +65,7 @@ def _require_one_port(runs: list[Run]) -> None:
         raise Rejected("its journal is not of one run in loopback, or of one in each role")
 
 
-def _require_each_case_once(runs: list[Run], profile: Profile) -> None:
+def _require_each_case_once(runs: list[Run], profile: Profile, of_applications: set[str]) -> None:
     """The first run has every case. A second, as responder, has only those with a far end."""
     transport = runs[0].transport
     listed, cases = profile.cases_for(transport), cases_by_any_id(runs[0])
@@ -57,7 +75,8 @@ def _require_each_case_once(runs: list[Run], profile: Profile) -> None:
     wanted = Counter(cases[name].id for name in listed)
     _reject("stand for several of the profile's", [name for name, n in wanted.items() if n > 1])
     for run in runs:
-        _reject("are not in the profile", [case.id for case in run.cases if case.id not in wanted])
+        others = [case.id for case in run.cases if case.id not in wanted]
+        _reject("are not in the profile", [name for name in others if name not in of_applications])
         times = Counter(case.id for case in run.cases for _ in range(len(case.attempts) or 1))
         _reject("are duplicated", [name for name, n in times.items() if n > 1])
 

@@ -1,17 +1,21 @@
 """Removes from a journal the identifiers of a card or a boot, and any login messages."""
 
+import contextlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from verbs_conform_reports.codec import encode
+
+from . import appraisal
 
 _IDENTIFIERS = ("guid", "gid", "boot", "boot_id")  # A link-local GID is made from the GUID.
 
 
 def redacted(journal: bytes) -> bytes:
-    """The journal without those details. The caller has checked that no line is damaged."""
-    records = [json.loads(line) for line in journal.splitlines() if line.strip()]
+    """The journal without those details. The caller has checked that it can be replayed."""
+    records = list(_records_in(journal))
     environments = [record["environment"] for record in records if record["record"] == "run"]
     in_the_lab = all(each.get("lab") for each in environments)
     environments += [each["peer"] for each in environments if "peer" in each]
@@ -30,6 +34,14 @@ def redacted(journal: bytes) -> bytes:
     for spelling in sorted(spellings, key=len, reverse=True):
         text = re.sub(rf"(?i){re.escape(spelling)}(?![0-9a-f])", "(removed)", text)
     return text.encode()
+
+
+def _records_in(journal: bytes) -> Iterator[dict[str, Any]]:
+    """Leaves out an earlier appraisal, and a line that was torn before the run was resumed."""
+    for line in journal.splitlines():
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            if (record := json.loads(line))["record"] != appraisal.RECORD:
+                yield record
 
 
 def _spellings(environment: dict[str, Any]) -> list[str]:

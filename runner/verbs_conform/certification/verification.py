@@ -6,25 +6,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
+from verbs_conform_reports import certificate_pages
 from verbs_conform_reports.bundle_pages import junit
 from verbs_conform_reports.certificate import Certificate, Waiver
 from verbs_conform_reports.codec import FormatError, decode, require_format
 from verbs_conform_reports.files import RESULTS_FILE
+from verbs_conform_reports.model import Results
 
 from ..store.journal import JOURNAL_FILE
 from ..support.errors import UsageError
 from ..support.toml import Source
 from . import bundle, signing
+from .appraisal import appraise, understatements
 from .archive import Files
 from .assessment import assess, with_blockers
-from .bundle import CLAIM_FILE, MANIFEST_FILE, SIGNATURE_FILE, WAIVERS_FILE, Claim
+from .bundle import CLAIM_FILE, MANIFEST_FILE, SIGNATURE_FILE, TEMPLATES_FILE, WAIVERS_FILE, Claim
 from .profiles import Profile, find_profile, releases
-from .raw_results import results_from
+from .raw_results import record_from
 from .rejection import Rejected, some_of
+from .statement import with_statement
 from .waivers import LARGEST_FILE, waivers_in
 
 _LARGEST_CLAIM = 64 << 10
-_LARGEST_MANIFEST = 1 << 20
+_LARGEST_MANIFEST = _LARGEST_TEMPLATES = 1 << 20
 _LARGEST_JOURNAL = 64 << 20  # The journal of a whole profile is about 2 MiB.
 _LOG = re.compile(r"logs/[^/]+\.log")  # Bundles of format 1 have these.
 _UNSIGNED = (
@@ -36,10 +40,11 @@ _UNSIGNED = (
 @dataclass
 class Verified:
     certificate: Certificate
-    remarks: list[str]
-    derived: Files
-    """The derived files, made again from the journal."""
+    """As this version would issue it from the bundle's journal and waivers."""
 
+    results: Results
+    profile: Profile
+    remarks: list[str]
     pages_claim_more: bool
     """The bundle is intact, but its format predates blockers, and one changes the verdict."""
 
@@ -49,7 +54,7 @@ def verify(files: Files, signers: Optional[Source], own_profile: Optional[Profil
     remarks = [_check_signature(files, signers)]
     claim = _read_claim(files)
     profile = _profile_of(claim, own_profile)
-    results = results_from(_file(files, JOURNAL_FILE, _LARGEST_JOURNAL), profile)
+    results, resumed, appraised = record_from(_file(files, JOURNAL_FILE, _LARGEST_JOURNAL), profile)
     by_its_cases = assess(results, profile, _waivers(files), claim.vendor, claim.product)
     certificate = with_blockers(by_its_cases, results)
     issued = certificate if claim.format > 1 else by_its_cases
@@ -62,16 +67,43 @@ def verify(files: Files, signers: Optional[Source], own_profile: Optional[Profil
                 f"it calls the {subject} {claimed.value}, but its journal gives {found.value}"
             )
 
-    made = bundle.derived_files(results, issued, claim.format)
-    expected = {*made, JOURNAL_FILE, CLAIM_FILE, WAIVERS_FILE, MANIFEST_FILE, SIGNATURE_FILE}
+    expected = {JOURNAL_FILE, CLAIM_FILE, WAIVERS_FILE, MANIFEST_FILE, SIGNATURE_FILE}
+    today = appraise(results)
+    if claim.format < 3:
+        if resumed:
+            raise Rejected("the run was resumed, which its pages do not say")
+        made = bundle.files_before_format_3(results, issued, claim.format)
+    elif appraised:
+        issued = with_statement(issued, results, appraised, resumed)
+        made = bundle.derived_files(results, issued, _templates(files))
+        expected.add(TEMPLATES_FILE)
+        remarks += understatements(appraised, today)
+    else:
+        raise Rejected("its journal does not end with an appraisal")
+    expected.update(made)
     if stray := [name for name in files if name not in expected and not _LOG.fullmatch(name)]:
         raise Rejected(f"these files do not belong in a bundle: {some_of(stray)}")
     meanings = {RESULTS_FILE: results, bundle.CERTIFICATE_FILE: issued}
     if edited := [n for n in made if not _follows(n, files.get(n), made[n], meanings.get(n))]:
         raise Rejected(f"these files do not follow from its journal: {some_of(edited)}")
-    if claim.format < bundle.FORMAT:
-        made = bundle.derived_files(results, certificate)
-    return Verified(certificate, remarks, made, certificate.verdict is not issued.verdict)
+    certificate = with_statement(certificate, results, today, resumed)
+    return Verified(
+        certificate, results, profile, remarks, certificate.verdict is not issued.verdict
+    )
+
+
+def _templates(files: Files) -> certificate_pages.Templates:
+    try:
+        stored = json.loads(_file(files, TEMPLATES_FILE, _LARGEST_TEMPLATES))
+        templates = decode(certificate_pages.Templates, stored)
+    except (ValueError, RecursionError) as error:
+        raise Rejected(f"{TEMPLATES_FILE} cannot be read: {error}") from None
+    if not certificate_pages.is_known(templates):
+        raise Rejected(
+            f"its pages were made from unknown templates. Either {TEMPLATES_FILE} was edited, or "
+            "it needs a newer verbs-conform"
+        )
+    return templates
 
 
 def _follows(name: str, stored: Optional[bytes], made: bytes, meaning: object) -> bool:

@@ -102,7 +102,8 @@ def _host_lines(host: Host) -> Iterator[str]:
 
 
 def _device_lines(device: Device) -> Iterator[str]:
-    facts = {"provider": device.provider, "driver": device.driver, "firmware": device.firmware}
+    driver = " ".join(filter(None, (device.driver, device.driver_version)))
+    facts = {"provider": device.provider, "driver": driver, "firmware": device.firmware}
     yield ""
     yield f"{device.name}: " + ", ".join(f"{key} {each}" for key, each in facts.items() if each)
     if device.vendor_id is not None:  # Waivers and baseline sections match on these ids.

@@ -4,19 +4,23 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from verbs_conform_reports.certificate import Standing
+from verbs_conform_reports.certificate_pages import current_templates
 from verbs_conform_reports.certificate_views import print_certificate
 from verbs_conform_reports.console import open_console
 from verbs_conform_reports.text import one_line
 
 from ..certification.archive import unpack
+from ..certification.bundle import derived_files
 from ..certification.profiles import find_profile
 from ..certification.rejection import NotAccepted
 from ..certification.verification import verify
 from ..store.folders import make_folder, refuse_earlier_run, write_files
 from ..support.toml import Source
 
+_MINOR = "conformant-with-minor-waivers"
 _REQUIREMENTS = {
     "conformant": (Standing.CONFORMANT,),
+    _MINOR: (Standing.CONFORMANT, Standing.WITH_WAIVERS),
     "conformant-with-waivers": (Standing.CONFORMANT, Standing.WITH_WAIVERS),
 }
 
@@ -57,12 +61,15 @@ def main(flags: Namespace) -> int:
     else:
         remarks = ["The bundle is sound: its verdict and pages follow from its journal.", *remarks]
     if flags.out:
-        refuse_earlier_run(flags.out, verified.derived)
-        write_files(make_folder(flags.out), verified.derived)
+        files = derived_files(verified.results, verified.certificate, current_templates())
+        refuse_earlier_run(flags.out, files)
+        write_files(make_folder(flags.out), files)
     console = open_console()
     for line in remarks:
         console.out(one_line(line))
     print_certificate(verified.certificate, console)
     if flags.require and verdict not in _REQUIREMENTS[flags.require]:
         raise NotAccepted(f"the verdict is {verdict.value}, and --require asks for {flags.require}")
+    if flags.require == _MINOR and verified.certificate.has_grave_waivers:
+        raise NotAccepted(f"a waived fault is grave, and --require asks for {_MINOR}")
     return 0

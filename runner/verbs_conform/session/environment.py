@@ -16,7 +16,7 @@ from ..config.settings import CaseSettings, Placement
 from ..inventory.ports import PortUnderTest
 
 _OF_THE_HOST = "kernel build_ids architecture rdma_core uid memlock memlock_exempt kernel_log taint"
-_OF_THE_DEVICE = "provider_library driver firmware vendor_id part_id"
+_OF_THE_DEVICE = "provider_library driver driver_version firmware vendor_id part_id"
 _OF_THE_PORT = "netdev lid mtu"
 # The variables that rdma-core reads. Others with the same prefixes may hold secrets.
 _STEERING = re.compile(

@@ -63,7 +63,9 @@ def resume(
             if len(suspects) > 1:
                 result.case.notices.append(HAD_COMPANY)
             recorder.record(job, result, final=True)
-        journal.append("resume", {"started": now.started, "boot": boot})
+        ends = [(run.environment, run.peer_environment) for run in now.runs]
+        taints = [[end.get("taint") for end in both] for both in ends]
+        journal.append("resume", {"started": now.started, "boot": boot, "taints": taints})
     except OSError as error:
         raise UsageError(f"cannot write the journal in {folder}: {error}") from None
 

@@ -145,6 +145,10 @@ class Replay:
         self._results.status, self._finished = Status.INCOMPLETE, False
         self._abandoned, self.running, self.damaged_lines = set(), set(), []
         self.boot, self.resumed = record.get("boot"), True
+        for run, taints in zip(self._results.runs, record.get("taints", [])):
+            for facts, taint in zip((run.environment, run.peer_environment), taints):
+                if taint:  # It hides warnings from the cases that are left.
+                    facts["taint"] = (facts.get("taint") or 0) | taint
 
     def _damage(self) -> str:
         numbers = ", ".join(map(str, self.damaged_lines[:20]))

@@ -204,7 +204,7 @@ def test_a_red_gate_gives_the_command_and_a_green_one_does_not():
 def test_a_responders_failure_says_which_end_a_check_calls_the_peer():
     results = results_of(case("fail"))
     results.runs[0].role, results.runs[0].peer = "responder", "other/siw0:1"
-    assert 'rxe0:1, the port under test, which a check calls "the peer"' in summary(results)
+    assert "rxe0:1, the port under test, which is `peer` in the case's code" in summary(results)
 
 
 @pytest.mark.parametrize(

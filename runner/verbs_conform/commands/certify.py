@@ -26,7 +26,7 @@ from ..certification.rejection import some_of
 from ..certification.verification import verify
 from ..certification.waivers import read_waiver_file, require_known_cases, waivers_in
 from ..config.flags import borrow_flags
-from ..config.settings import CaseSelection, CaseSettings, Output, Placement, RunSettings
+from ..config.settings import RunSettings
 from ..session.progress import TerminalDisplay
 from ..session.session import Observer, Session, open_session
 from ..store.journal import JOURNAL_FILE
@@ -125,8 +125,7 @@ def _take_earlier(
     flags: Namespace, waivers: Optional[Source]
 ) -> tuple[bytes, Profile, Optional[Source]]:
     """The journal, profile and waivers to issue again. Also fills in the names in `flags`."""
-    plain = RunSettings(CaseSelection(), CaseSettings(), Placement(), Output(flags.out))
-    if RunSettings.from_flags(flags) != plain:
+    if RunSettings.from_flags(flags) != RunSettings.from_flags(Namespace(out=flags.out)):
         raise UsageError("--from runs nothing, so it takes no flag that says where or how to run")
     files = unpack(flags.earlier)
     earlier = verify(files, None, find_profile(flags.profile) if flags.profile else None)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from bench import device, entry, failure, port
+from bench import WARNING, device, entry, failure, port
 
 ADVERTISED = {"rc": True, "ud": True, "uc": False, "wr_api": True, "srq": True, "atomics": True}
 ADVERTISED |= {"max_sge": 32, "max_srq": 0, "max_msg_sz": 1 << 30, "raw_packet": None}
@@ -43,6 +43,18 @@ def test_doctor_has_one_table_and_ports_that_are_alike_share_a_column(bench):
 def test_only_the_devices_under_test_are_probed(bench):
     bench.run("--device", "rxe0")
     assert [each["probe"] for each in bench.requests("survey")] == [["rxe0"]]
+
+
+@pytest.mark.parametrize(("report", "outcome"), [([], "pass"), (WARNING, "fail")])
+def test_only_a_fault_in_a_probe_reaches_the_first_case(bench, scripted_lab, report, outcome):
+    bench.devices = [device("rxe0", port(advertised=ADVERTISED))]
+    bench.hosts[""] = {"health": {"kernel_log": ["rxe0: rxe_create_qp: err = -22", *report]}}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCH_HOST", "")
+        bench.run("--lab", "--device", "rxe0", "--jobs", "1")
+    assert bench.outcomes()[:2] == [outcome, "pass"]
+    assert len(bench.requests("health")) == 1
+    assert "rxe_create_qp" not in str(bench.case(PLAIN)["kernel_log"])
 
 
 def test_each_row_says_what_was_advertised_and_whether_it_held(bench):

@@ -1,5 +1,6 @@
 """The connection to one agent. It is made again when the agent's machine is lost."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from ..agent.survey import Survey
 from ..backends.base import Backend, Machine
 from ..inventory.ports import PortUnderTest
 from ..support.errors import Unavailable
+from .kernel_log import find_reports
 
 SECONDS_BETWEEN_TRIES = 3.0
 
@@ -41,6 +43,7 @@ class Connection:
         self._timeout_scale = timeout_scale
         self._say = say
         self._starts = 0
+        self._held_log: list[str] = []
         self._aborted = threading.Event()
 
     def start(self, port: Optional[PortUnderTest], parallel: bool, plug: Any) -> None:
@@ -87,8 +90,18 @@ class Connection:
         """A file that may hold a module's debug information, and the running build id."""
         return self.backend.kernel_symbols().get(module), self.machine.build_ids().get(module)
 
+    def skip_ordinary_log(self) -> None:
+        """Drops what the kernel has logged so far. A report of a fault waits for the next reply."""
+        if self.is_up:
+            with contextlib.suppress(AgentLost, RequestRefused):  # The next case will notice.
+                reports = find_reports(self.agent.health().get("kernel_log") or [])
+                self._held_log += [line for report in reports for line in report.lines]
+
     def with_last_taint(self, reply: Reply) -> Reply:
         """Measures taint from the previous reply, the same span that the kernel log covers."""
+        if self._held_log:
+            reply = {**reply, "kernel_log": self._held_log + (reply.get("kernel_log") or [])}
+            self._held_log = []
         before, self.taint = self.taint, reply.get("taint_after")
         return reply if before is None else {**reply, "taint_before": before}
 

@@ -89,6 +89,10 @@ class Workers:
         for start in others:
             with contextlib.suppress(Unavailable):  # The worker retries at its first case.
                 start.result()
+        if any(each.port.advertised for each in inventory.ports):
+            # A driver may log each probe that it refuses, which would read as the first case's.
+            everyone = [worker for pool in self.pools.values() for worker in pool]
+            list(self.threads.map(Worker.skip_ordinary_log, everyone))
         return inventory
 
     def replace_guests(self) -> None:

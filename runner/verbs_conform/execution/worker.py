@@ -100,6 +100,9 @@ class Worker:
         """Runs other programs than cases at the tested end, in `folder` if one is given."""
         return Shell(self._tested, self.start, folder)
 
+    def skip_ordinary_log(self) -> None:
+        self._tested.skip_ordinary_log()
+
     def is_ready_for(self, job: Job) -> bool:
         return all(each.is_up for each in self._connections) and self._has_cpus_for(job)
 

@@ -26,8 +26,10 @@ add_subdirectory(harness)
 # end is a script.
 conform_add_suite(NAME conform ROOT ${PROJECT_SOURCE_DIR}/cases OUTPUT ${SUITE_DIR}
                   MATCHING "${CONFORM_CASES}" ONE_HOST verbs wire)
+add_subdirectory(c_runtime)
 add_subdirectory(explorer)
 add_subdirectory(interposer)
+add_subdirectory(tracer)
 add_subdirectory(models)
 configure_file(cmake/verbs-conform.in bin/verbs-conform @ONLY
                FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE

@@ -8,7 +8,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME suite)
 install(DIRECTORY ${SUITE_DIR}/ DESTINATION lib/verbs-conform
         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
                          WORLD_READ WORLD_EXECUTE
-        PATTERN "*.json" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ
+        REGEX "\\.(json|h)$" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ
         PATTERN reproducer EXCLUDE)
 # The manual promises the lab's baseline at both paths, so this one file comes from ci/.
 install(FILES baselines/lab.toml DESTINATION share/verbs-conform)

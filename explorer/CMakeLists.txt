@@ -1,11 +1,7 @@
 # A library of its own, so that only the two scenarios that explore pay for its size.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runtime.h)
-file(READ runtime.h runtime)
-file(CONFIGURE OUTPUT runtime_text.inc CONTENT "R\"runtime(@runtime@)runtime\"" @ONLY)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(explorer STATIC ${sources})
-target_include_directories(explorer PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(explorer PUBLIC . PRIVATE ../c_runtime)
 target_compile_options(explorer PRIVATE -O1)
 target_link_libraries(explorer PRIVATE conform fmt::fmt)
 

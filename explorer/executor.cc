@@ -28,7 +28,7 @@ namespace {
   throw Breach{rule, detail};
 }
 
-#include "runtime.h"
+#include "exploration.h"
 
 static_assert(+SUCCESS == +ends_well && +SILENCE == +ends_silently && +FLUSH == +ends_flushed &&
               +ERROR == +ends_in_error);

@@ -244,7 +244,7 @@ enum LateArgument : size_t {
   qp_wr_operations = 10,
 };
 
-// What runtime.h has room for.
+// What exploration.h has room for.
 inline constexpr int most_lives = 128, most_regions = 32;
 inline constexpr uint32_t most_requests = 2000;
 

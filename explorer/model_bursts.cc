@@ -1,5 +1,6 @@
 // Traffic whose amount depends on the sizes that the device grants. The model does not know those
-// sizes, so a burst is one call of runtime.h that posts, polls and checks all of its own requests.
+// sizes, so a burst is one call of exploration.h that posts, polls and checks all of its own
+// requests.
 #include <algorithm>
 #include <utility>
 
@@ -10,7 +11,7 @@ namespace {
 
 using Style = Argument::Style;
 
-// Must match MOST_AT_ONCE and MESSAGE in runtime.h.
+// Must match MOST_AT_ONCE and MESSAGE in exploration.h.
 constexpr uint32_t most_at_once = 256, message_bytes = 8;
 
 Argument named(const char* name, int64_t value) { return {value, Style::number, name}; }

@@ -41,10 +41,10 @@ struct Argument {
   const char* name;  // the C writer prints it as a comment
 };
 
-// How a request may end. runtime.h has the same values.
+// How a request may end. exploration.h has the same values.
 enum Ending : unsigned { ends_well = 1, ends_silently = 2, ends_flushed = 4, ends_in_error = 8 };
 
-// A call of a function in runtime.h.
+// A call of a function in exploration.h.
 struct Call {
   std::string function;
   std::vector<Argument> arguments;

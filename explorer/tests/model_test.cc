@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "c_writer.h"
+#include "c_statements.h"
 #include "generator.h"
 
 namespace explorer {
@@ -222,7 +222,7 @@ TEST(CWriter, PrintsIgnoredFieldsAndTheServiceLevel) {
                                    {"", "/*sl*/ 7"},
                                    {"", "/*filler*/ 0xa5"}}) {
     const Program program = compile(parse_sequence(connected + step), everything);
-    EXPECT_NE(c_source(program, {}, program.actions.size()).find(text), std::string::npos) << text;
+    EXPECT_NE(c_statements(program, program.actions.size()).find(text), std::string::npos) << text;
   }
 }
 

@@ -37,6 +37,8 @@ struct CaseResult {
   std::vector<FailedCheck> failed_checks;
   std::map<std::string, std::string> observations;
   std::string capture;  // A wire case's pcap file.
+  std::string trace;    // With --trace: JSON lines.
+  bool trace_truncated = false;
   int64_t records_dropped = 0;
   std::optional<std::string> signal;
   std::vector<std::string> backtrace;

@@ -19,6 +19,7 @@ constexpr size_t kMaxFailedChecks = 100;
 constexpr size_t kMaxObservations = 500;
 constexpr size_t kMaxFrames = 64;
 constexpr size_t kMaxCaptureBytes = size_t{512} * 1024;
+constexpr size_t kMaxTraceBytes = size_t{16} * 1024 * 1024;
 constexpr size_t kMaxMemberBytes = 8192;
 
 json parse_leniently(const std::string& line) {
@@ -88,6 +89,11 @@ bool keep(const json& record, CaseResult& result) {
 }  // namespace
 
 void apply_record(const std::optional<std::string>& line, CaseResult& result) {
+  if (line && line->starts_with(R"({"trace":)")) {  // Only the runner reads these.
+    result.trace_truncated |= result.trace.size() >= kMaxTraceBytes;
+    if (!result.trace_truncated) result.trace.append(*line) += '\n';
+    return;
+  }
   try {
     if (!line || !keep(parse_leniently(*line), result)) ++result.records_dropped;
   } catch (const json::exception&) {

@@ -175,6 +175,10 @@ json Requests::run(const json& request) {
     reply["pcap"] = detail::to_base64(result.capture);
   }
   if (!whole_capture) reply["pcap_truncated"] = true;
+  if (!result.trace.empty()) {
+    reply["trace"] = result.trace;
+    reply["trace_truncated"] = result.trace_truncated;
+  }
   return reply;
 }
 

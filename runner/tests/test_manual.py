@@ -29,6 +29,7 @@ ONLY_PARSED = {
 }
 ONLY_PARSED.add("apps")  # Its exit code is a verdict on a real device.
 ONLY_PARSED |= {"--module-source", "--gdb", "--wrap", "--dyndbg", "--pcap"}
+ONLY_PARSED |= {"reproduce", "bug-report"}  # They compile and run a program.
 OF_THE_CHECKOUT = ("ci/", "docs/", "packages/", "./bootstrap")
 CASES_IN_A_RUN = 4
 

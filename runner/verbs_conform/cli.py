@@ -23,6 +23,8 @@ COMMANDS = {
     "apps": "say whether UCX, NCCL, SPDK and other applications will work on a device",
     "lab": "open a shell in a guest of the lab, or run a command there",
     "explore": "run generated sequences of calls, and shrink a failure to a C file",
+    "reproduce": "write a small C program that shows the bug behind a case or a finding",
+    "bug-report": "write a mail about that bug, with the program; sends nothing",
     "baseline": "create or update a baseline from results",
     "diff": "show regressions, fixes and other changes between two results",
     "merge": "join the results of shards",
@@ -92,7 +94,7 @@ def parser_for(first_word: str) -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"verbs-conform {VERSION}")
-    command = import_module(f".commands.{name}", __package__)
+    command = import_module(f".commands.{name.replace('-', '_')}", __package__)
     command.add_arguments(parser)
     parser.set_defaults(command_main=command.main)
     return parser

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conform/conform.h"
+#include "conform/evidence.h"
 
 namespace conform {
 
@@ -23,16 +24,27 @@ struct Transfer {
   Bytes bytes;
 };
 
-inline Expectation<Transfer> Moved(size_t count) {
-  return expectation<Transfer>(std::to_string(count) + " bytes", [count](const Transfer& transfer) {
-    return std::cmp_equal(transfer.count, count);
+// `error` counts only with a `count` of -1.
+inline Expectation<Transfer> transfer_of(const std::string& expected, ssize_t count, int error) {
+  return expectation<Transfer>(expected, [=](const Transfer& transfer) {
+    if (transfer.count == count && (count != -1 || transfer.error == error)) return true;
+    if (tracing()) {
+      const std::string cause = count == -1 ? " && errno == " + errno_symbol(error) : "";
+      note_wrong_result(transfer.count, transfer.error, expected,
+                        "{result} == " + std::to_string(count) + cause);
+    }
+    return false;
   });
+}
+
+inline Expectation<Transfer> Moved(size_t count) {
+  return transfer_of(std::to_string(count) + " bytes", static_cast<ssize_t>(count), 0);
 }
 
 inline Expectation<Transfer> Yields(const Bytes& sent) {
   return {"the " + std::to_string(sent.size()) + " bytes sent",
           [sent](const Transfer& transfer) -> std::optional<Mismatch> {
-            if (std::cmp_not_equal(transfer.count, sent.size())) return Mismatch{transfer.symbol()};
+            if (auto wrong = Moved(sent.size()).judge(transfer)) return wrong;
             if (transfer.bytes != sent) return Mismatch{"other bytes"};
             return std::nullopt;
           }};
@@ -41,10 +53,7 @@ inline Expectation<Transfer> Yields(const Bytes& sent) {
 inline Expectation<Transfer> EndOfStream() { return Moved(0); }
 
 inline Expectation<Transfer> StopsWith(int error) {
-  return expectation<Transfer>("-1, errno " + errno_symbol(error),
-                               [error](const Transfer& transfer) {
-                                 return transfer.count == -1 && transfer.error == error;
-                               });
+  return transfer_of("-1, errno " + errno_symbol(error), -1, error);
 }
 
 }  // namespace conform

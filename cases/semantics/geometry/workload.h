@@ -113,7 +113,8 @@ class Workload {
     post_receives(first, end);
     requests_[end - 1].wr.send_flags |= IBV_SEND_SIGNALED;
     const Posted posted = qp_.post(requests(first, end));
-    return posted.ok() ? collect(first, end) : at(first, {"the post gave " + posted.symbol()});
+    if (Accepted().met_by(posted)) return collect(first, end);
+    return at(first, {"the post gave " + posted.symbol()});
   }
 
   // One more Send exposes surplus completions and orders the Writes. Then memory is compared.
@@ -237,7 +238,7 @@ class Workload {
     const ibv_send_wr& wr = requests_[index].wr;
     if (!qp_.options().signal_all && (wr.send_flags & IBV_SEND_SIGNALED) == 0) return {};
     const Completion got = qp_.next_send_completion();
-    if (!got.succeeded()) return Mismatch{"the requester got " + got.symbol()};
+    if (!Succeeded().met_by(got)) return Mismatch{"the requester got " + got.symbol()};
     if (got.wr_id() != wr.wr_id) return Mismatch{"the requester got another request's completion"};
     if (got.opcode() != kind_of(index)) return Mismatch{"the requester got another opcode"};
     if (got.opcode() == IBV_WC_RDMA_READ && got.byte_len() != shapes_[index].length) {
@@ -250,7 +251,7 @@ class Workload {
     const ibv_send_wr& wr = requests_[index].wr;
     const bool written = wr.opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
     const bool immediate = written || wr.opcode == IBV_WR_SEND_WITH_IMM;
-    if (!got.succeeded()) return Mismatch{"the peer got " + got.symbol()};
+    if (!Succeeded().met_by(got)) return Mismatch{"the peer got " + got.symbol()};
     const auto used = unused_.extract(got.wr_id());
     if (used.empty() || (!shared_ && used.mapped() != index)) {
       return Mismatch{"the peer got another receive's completion"};
@@ -263,7 +264,7 @@ class Workload {
     }
     if (immediate && got.raw().imm_data != wr.imm_data) return Mismatch{"a wrong imm_data"};
     if (written) return {};
-    if (got.byte_len() != header_ + shapes_[index].length) return Mismatch{"a wrong byte_len"};
+    if (!Received(header_ + shapes_[index].length).met_by(got)) return Mismatch{"a wrong byte_len"};
     note_message(places(requests_[index].spans, near_), places(sinks_[used.mapped()], far_));
     return {};
   }

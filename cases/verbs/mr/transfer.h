@@ -45,8 +45,10 @@ class Transfer {
     if (!good) failed_step_ = name + step.symbol();
     return good;
   }
-  bool step(const Posted& posted) { return note(posted.ok(), "a post gave ", posted); }
-  bool step(const Completion& one) { return note(one.succeeded(), "a poll gave ", one); }
+  bool step(const Posted& posted) {
+    return note(Accepted().met_by(posted), "a post gave ", posted);
+  }
+  bool step(const Completion& one) { return note(Succeeded().met_by(one), "a poll gave ", one); }
   bool step(const Delivery& one) { return note(one.intact, "in the Send after it, ", one); }
 
   void carry_in(const Connection& link, const Span& span, const uint8_t* memory) {
@@ -63,7 +65,8 @@ class Transfer {
       step(peer.post(write(source, span))) && step(peer.next_send_completion()) &&
           step(send_one(peer, qp));
     }
-    intact_ = completed() && bytes_at(memory + qp.header_bytes(), message.size()) == message;
+    intact_ =
+        completed() && Holds(message).met_by(bytes_at(memory + qp.header_bytes(), message.size()));
   }
 
   void carry_out(const Connection& link, const Span& span, const uint8_t* memory) {
@@ -78,7 +81,9 @@ class Transfer {
     } else {
       step(peer.post(read(span, sink))) && step(peer.next_send_completion());
     }
-    intact_ = completed() && sink.bytes() == bytes_at(memory, span.length);
+    if (!completed()) return;
+    const Bytes source = bytes_at(memory, span.length);
+    intact_ = Holds(source).met_by(sink.bytes());
   }
 
   void add_to(const Connection& link, const Span& span, const uint8_t* memory) {

@@ -99,7 +99,7 @@ inline Fate fate_of(const Packet& packet, const Scripted& ends) {
   }
   const Completion first = qp.next_receive_completion();
   if (!first.succeeded()) return {"the receive gave " + first.symbol()};
-  if (sink.bytes() == marker) return {"dropped"};
+  if (Holds(marker).met_by(sink.bytes())) return {"dropped"};
   return {sink.bytes() == stray_send().bytes() ? "delivered" : "delivered with other bytes"};
 }
 

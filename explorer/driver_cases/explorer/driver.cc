@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#include "c_writer.h"
+#include "c_statements.h"
 #include "conform/conform.h"
 #include "executor.h"
 #include "generator.h"
@@ -74,7 +74,7 @@ CASE(run, observe("Whether one sequence keeps to the model"), needs(locked_memor
 CASE(print, observe("One sequence as C; this needs no device")) {
   const explorer::Program program = requested_program();
   const size_t last = std::min<size_t>(std::stoul(variable("LAST")), program.actions.size());
-  const std::string source = explorer::c_source(program, requested_place(), last);
+  const std::string source = explorer::c_statements(program, last);
   describe(program, last + 1);
   record("bytes", source.size());
   std::fputs(source.substr(std::stoul(variable("OFFSET")), page_bytes).c_str(), stdout);

@@ -4,10 +4,12 @@
 
 #include "check/tally.h"
 #include "far/side.h"
+#include "trace/notes.h"
 
 namespace conform::detail {
 
 CheckResult::CheckResult(const CheckSite& site) : errno_(errno), failure_{site} {
+  trace::begin_check();
   if (site.kind == CheckKind::setup) return;
   if (current_side() == Side::far) {
     setup_failed(
@@ -19,13 +21,17 @@ CheckResult::CheckResult(const CheckSite& site) : errno_(errno), failure_{site} 
 
 CheckResult::CheckResult(CheckResult&&) noexcept = default;
 
-CheckResult::~CheckResult() { errno = errno_; }
+CheckResult::~CheckResult() {
+  trace::end_check();
+  errno = errno_;
+}
 
 void CheckResult::failed(std::string expected, Mismatch mismatch) {
   held_ = false;
   failure_.expected = std::move(expected);
   failure_.seen = std::move(mismatch.seen);
   failure_.detail = std::move(mismatch.detail);
+  trace::note_failed_check(failure_);
 }
 
 // NOLINTNEXTLINE(misc-unconventional-assign-operator)
@@ -44,6 +50,8 @@ void CheckResult::operator=(const testing::Message& detail) {
 
 const char* words_for(Relation relation) {
   constexpr std::array words{"", "not ", "less than ", "at most ", "more than ", "at least "};
+  constexpr std::array operators{"==", "!=", "<", "<=", ">", ">="};
+  trace::note_relation(operators.at(static_cast<size_t>(relation)));
   return words.at(static_cast<size_t>(relation));
 }
 

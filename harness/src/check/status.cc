@@ -1,8 +1,23 @@
 #include "conform/status.h"
 
+#include "conform/evidence.h"
 #include "conform/symbols.h"
 
 namespace conform {
+namespace {
+
+// `condition` says the same as `holds`, in C: see conform/evidence.h.
+template <class Predicate>
+Expectation<Status> status_that(const std::string& expected, std::string condition,
+                                Predicate holds) {
+  return expectation<Status>(expected, [=](const Status& status) {
+    if (holds(status)) return true;
+    if (tracing()) note_wrong_result(status.returned(), status.saved_errno(), expected, condition);
+    return false;
+  });
+}
+
+}  // namespace
 
 Status Status::of_pointer(bool created, int saved_errno) {
   Status status;
@@ -31,27 +46,28 @@ std::string Status::symbol() const {
 }
 
 Expectation<Status> Succeeds() {
-  return expectation<Status>("success", [](const Status& status) { return status.ok(); });
+  return status_that("success", "!{failed}", [](const Status& status) { return status.ok(); });
 }
 
 Expectation<Status> Fails() {
-  return expectation<Status>("a refusal", [](const Status& status) { return !status.ok(); });
+  return status_that("a refusal", "{failed}", [](const Status& status) { return !status.ok(); });
 }
 
 Expectation<Status> FailsWith(int error) {
-  return expectation<Status>(errno_symbol(error), [error](const Status& status) {
+  const std::string name = errno_symbol(error);
+  return status_that(name, "{failed} && {error} == " + name, [error](const Status& status) {
     // -1 is also what a provider that negates its errors returns for EPERM.
     return !status.ok() && (status.error() == error || status.returned() == -error);
   });
 }
 
 Expectation<Status> ReturnsPositiveErrno() {
-  return expectation<Status>("a positive errno",
-                             [](const Status& status) { return status.returned() > 0; });
+  return status_that("a positive errno", "{result} > 0",
+                     [](const Status& status) { return status.returned() > 0; });
 }
 
 Expectation<Status> ReturnsMinusOneAndSetsErrno() {
-  return expectation<Status>("-1 with errno set", [](const Status& status) {
+  return status_that("-1 with errno set", "{result} == -1 && errno > 0", [](const Status& status) {
     return status.returned() == -1 && status.saved_errno() > 0;
   });
 }

@@ -25,6 +25,8 @@ class Listener {
   virtual void trial_ended(double /*seconds*/) {}
   // The next bytes of a wire case's pcap file.
   virtual void captured(std::string_view /*bytes*/) {}
+  // The next line of the trace.
+  virtual void traced(std::string_view /*line*/) {}
 };
 
 struct Tally {

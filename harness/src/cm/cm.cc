@@ -5,6 +5,7 @@
 #include "conform/device.h"
 #include "conform/environment.h"
 #include "conform/verdict.h"
+#include "trace/notes.h"
 
 namespace conform {
 namespace {
@@ -12,6 +13,17 @@ namespace {
 // A synchronous id has waited for the event itself.
 void await(rdma_cm_id* id, rdma_cm_event_type type) {
   if (!id->event) require_cm_event(id->channel, type);
+}
+
+// `condition` says the same as `holds`, in C.
+template <class Predicate>
+Expectation<CmEvent> event_that(const std::string& expected, std::string condition,
+                                Predicate holds) {
+  return expectation<CmEvent>(expected, [=](const CmEvent& event) {
+    if (holds(event)) return true;
+    if (tracing()) detail::trace::note_unmet("cm_event", expected, condition);
+    return false;
+  });
 }
 
 }  // namespace
@@ -36,7 +48,9 @@ CmEvent copy_of(const rdma_cm_event& event) {
 }
 
 CmEvent next_cm_event(rdma_event_channel* channel, Duration limit) {
-  if (!readable(channel->fd, limit)) return {};
+  detail::trace::Wait wait("a CM event", limit);
+  if (auto* details = wait.details()) details->address("channel", channel);
+  if (!wait.ends(readable(channel->fd, limit))) return {};
   rdma_cm_event* event = nullptr;
   require(rdma_get_cm_event(channel, &event), "rdma_get_cm_event");
   CmEvent copy = copy_of(*event);
@@ -45,12 +59,12 @@ CmEvent next_cm_event(rdma_event_channel* channel, Duration limit) {
 }
 
 Expectation<CmEvent> Reports(rdma_cm_event_type type) {
-  return expectation<CmEvent>(
-      symbol(type), [type](const CmEvent& event) { return event.arrived && event.type() == type; });
+  return event_that(symbol(type), "arrived && event.event == " + symbol(type),
+                    [type](const CmEvent& event) { return event.arrived && event.type() == type; });
 }
 
 Expectation<CmEvent> NoCmEvent() {
-  return expectation<CmEvent>("no event", [](const CmEvent& event) { return !event.arrived; });
+  return event_that("no event", "!arrived", [](const CmEvent& event) { return !event.arrived; });
 }
 
 Owned<rdma_event_channel> create_event_channel() {

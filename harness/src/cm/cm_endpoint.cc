@@ -61,7 +61,7 @@ Address CmEndpoint::address() const { return local_address(listener().get() ? li
 
 CmEvent CmEndpoint::next_event(Duration limit) const {
   CmEvent event = next_cm_event(channel(), limit);
-  if (Reports(RDMA_CM_EVENT_CONNECT_REQUEST).met_by(event)) {
+  if (event.arrived && event.type() == RDMA_CM_EVENT_CONNECT_REQUEST) {
     state_->id = own(event.raw.id);
     require_on_tested_port(id());
   }

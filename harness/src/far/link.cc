@@ -19,6 +19,7 @@
 #include "verbs/arena.h"
 #include "verbs/guards.h"
 #include "verbs/ledger.h"
+#include "trace/record.h"
 
 namespace conform::detail {
 namespace {
@@ -177,12 +178,14 @@ Housekeeping::Housekeeping() : before_(std::exchange(keeping_house, true)) {}
 Housekeeping::~Housekeeping() { keeping_house = before_; }
 
 void end_far_process_by(const std::function<void()>& call) {
+  if (tracing()) trace::write("kill", {});
   const std::optional<Ending> ending = ending_of(call);
   if (far_process_lives()) setup_failed(ending ? ending->message : "the far end did not end");
 }
 
 void kill_far_process() {
   if (!far_process_lives()) setup_failed("killing the far end takes needs(killable_peer)");
+  if (tracing()) trace::write("kill", {});
   if (far_end_is_on_another_host()) {
     return end_far_process_by([] { run_far([] { kill(getpid(), SIGKILL); }); });
   }

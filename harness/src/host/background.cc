@@ -10,6 +10,7 @@
 #include "conform/verdict.h"
 #include "far/side.h"
 #include "host/threads.h"
+#include "trace/notes.h"
 
 namespace conform {
 namespace {
@@ -36,9 +37,14 @@ struct BackgroundCall::State {
 };
 
 BackgroundCall::BackgroundCall(std::function<void()> call) : state_(std::make_shared<State>()) {
+  using detail::trace::Object;
   ++running;
-  std::thread([state = state_, call = std::move(call), side = detail::current_side()] {
+  const bool traced = tracing();
+  if (traced) detail::trace::write("start", Object().address("call", state_.get()));
+  std::thread([state = state_, call = std::move(call), side = detail::current_side(), traced] {
     const detail::ActingAs acting(side);
+    const detail::trace::Hidden like_its_parent(!traced);
+    if (traced) detail::trace::write("started", Object().address("call", state.get()));
     state->thread = gettid();
     try {
       call();
@@ -51,7 +57,9 @@ BackgroundCall::BackgroundCall(std::function<void()> call) : state_(std::make_sh
 }
 
 bool BackgroundCall::finished(Duration limit) const {
-  return eventually([this] { return state_->finished.load(); }, limit);
+  detail::trace::Wait wait("a thread to end", limit);
+  if (auto* details = wait.details()) details->address("call", state_.get());
+  return wait.ends(eventually([this] { return state_->finished.load(); }, limit));
 }
 
 void BackgroundCall::join(Duration limit) const {
@@ -63,13 +71,14 @@ bool BackgroundCall::blocked(Duration limit) const {
   // One look could catch the thread in a short sleep on its way.
   constexpr int looks_needed = 4;
   int looks = 0;
+  detail::trace::Wait wait("a thread to block", limit);
   const bool settled = eventually(
       [&] {
         looks = state_->thread != 0 && sleeps(state_->thread) ? looks + 1 : 0;
         return state_->finished || looks == looks_needed;
       },
       limit);
-  return (settled || looks > 0) && !state_->finished;
+  return wait.ends((settled || looks > 0) && !state_->finished);
 }
 
 void BackgroundCall::send_signal(int signal) const {

@@ -15,6 +15,7 @@
 #include "host/memlock.h"
 #include "host/subprocess.h"
 #include "scenario/settings.h"
+#include "trace/record.h"
 #include "verbs/ends.h"
 
 namespace conform {
@@ -131,6 +132,10 @@ void restore_link() {
 std::vector<std::string> lab_control(const std::vector<std::string>& arguments) {
   lab.ensure();
   detail::listener().lab_changed();
+  if (tracing()) {
+    const std::string command = fmt::format("{}", fmt::join(arguments, " "));
+    detail::trace::write("lab", detail::trace::Object().text("command", command));
+  }
   return ask_lab(arguments);
 }
 

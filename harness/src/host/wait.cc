@@ -11,6 +11,7 @@
 #include "conform/verdict.h"
 #include "far/link.h"
 #include "scenario/settings.h"
+#include "trace/notes.h"
 
 namespace conform {
 namespace {
@@ -50,20 +51,27 @@ int scaled_milliseconds(Duration duration) {
 }
 
 bool eventually(const std::function<bool()>& done, Duration limit) {
+  detail::trace::Wait wait("a condition", limit);
   // Sleeping, not spinning, leaves the processor to a software provider.
-  return repeat_until(done, limit, [pause = 25us]() mutable {
+  return wait.ends(repeat_until(done, limit, [pause = 25us]() mutable {
     std::this_thread::sleep_for(pause);
     pause = std::min(pause * 3 / 2, 4000us);
-  });
+  }));
 }
 
 bool readable(int fd, Duration limit) {
+  detail::trace::Wait wait("a descriptor", limit);
+  if (auto* details = wait.details()) details->number("fd", fd);
   bool ready = false;
-  return repeat_until([&] { return ready || poll_once(fd, 0); }, limit,
-                      [&] { ready = poll_once(fd, 10); });
+  return wait.ends(repeat_until([&] { return ready || poll_once(fd, 0); }, limit,
+                                [&] { ready = poll_once(fd, 10); }));
 }
 
 void set_nonblocking(int fd, bool nonblocking) {
+  if (tracing()) {
+    using detail::trace::Object;
+    detail::trace::write("nonblocking", Object().number("fd", fd).flag("on", nonblocking));
+  }
   const int flags = fcntl(fd, F_GETFL);
   require(
       flags < 0 ? -1 : fcntl(fd, F_SETFL, nonblocking ? flags | O_NONBLOCK : flags & ~O_NONBLOCK),

@@ -8,6 +8,7 @@
 #include "conform/check.h"
 #include "conform/packet/iwarp.h"
 #include "conform/verdict.h"
+#include "packet/traced_packets.h"
 
 namespace conform::packet::rddp {
 namespace {
@@ -62,6 +63,7 @@ Scripted begin_connecting(const ScriptOptions& options) {
   const Address address = Address::wildcard(AF_INET6);
   socklen_t length = sizeof(sockaddr_in6);
   require(getsockname(listener, address.get(), &length), "getsockname");
+  note_socket("listen", listener, address, options.mss);
 
   // The CM may pick the listener's own port. While that id exists, a second one gets another.
   const auto resolved = [&] { return CmEndpoint::resolved(address, {.family = address.family()}); };
@@ -77,6 +79,7 @@ Scripted begin_connecting(const ScriptOptions& options) {
   }
   const int connected = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
   require(connected < 0 ? -1 : 0, "the script's accept");
+  note_script("accept", connected);
   close_script_socket(listener);
   return {cm, qp, Stream(own_script_socket(connected))};
 }
@@ -120,6 +123,7 @@ Stream dial(const Address& listener, const ScriptOptions& options) {
   const int fd = bound_socket(options);
   require(::connect(fd, listener.get(), listener.length()),
           "connecting from --scripted-peer to the device");
+  note_socket("connect", fd, listener, options.mss);
   return Stream(fd);
 }
 

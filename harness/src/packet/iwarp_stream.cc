@@ -6,6 +6,7 @@
 #include "conform/packet/iwarp.h"
 #include "conform/packet/tcp_frames.h"
 #include "conform/verdict.h"
+#include "packet/traced_packets.h"
 
 namespace conform::packet::rddp {
 namespace {
@@ -79,6 +80,12 @@ struct Stream::State {
   }
 
   Packet next_packet(Duration limit) {
+    detail::trace::Wait wait(device_frame ? "an FPDU" : "an MPA frame", limit);
+    if (auto* details = wait.details()) details->number("fd", fd);
+    return came(wait, await_packet(limit));
+  }
+
+  Packet await_packet(Duration limit) {
     while (true) {
       if (std::optional<Packet> packet = take_packet()) return *packet;
       if (!end && (receive() || (readable(fd, limit) && receive()))) continue;
@@ -107,14 +114,17 @@ Bytes Stream::encode(const Packet& packet) const {
   if (packet.has(mpa_key)) {
     state_->own_frame = packet;
     state_->agree_on_framing();
+    note_frame(packet);
     return encode_frame(packet);
   }
+  note_segment(numbered(packet));
   Bytes bytes = state_->outward.encode(numbered(packet));
   if (packet.has(queue) && ends_a_message(packet)) ++state_->messages_sent[packet[queue]];
   return bytes;
 }
 
 void Stream::send_bytes(const Bytes& bytes) const {
+  note_script("send", state_->fd, bytes.size());
   for (std::span<const uint8_t> rest(bytes); !rest.empty();) {
     const size_t size = std::min(rest.size(), TcpFrames::most_data);
     const ssize_t sent = ::send(state_->fd, rest.data(), size, MSG_NOSIGNAL | MSG_EOR);
@@ -129,11 +139,13 @@ void Stream::send_bytes(const Bytes& bytes) const {
 }
 
 void Stream::send_fin() const {
+  note_script("shutdown", state_->fd);
   require(shutdown(state_->fd, SHUT_WR) < 0 && errno != ENOTCONN ? -1 : 0, "the script's shutdown");
   capture(state_->frames.next(TcpFrames::script, TcpFrames::fin));
 }
 
 void Stream::send_reset() const {
+  note_script("reset", state_->fd);
   const linger at_once{.l_onoff = 1, .l_linger = 0};
   require(setsockopt(state_->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once), "SO_LINGER");
   close_script_socket(state_->fd);

@@ -6,6 +6,7 @@
 #include "conform/packet/roce.h"
 #include "conform/verdict.h"
 #include "packet/roce_link.h"
+#include "packet/traced_packets.h"
 
 namespace conform::packet::rocev2 {
 namespace {
@@ -105,6 +106,21 @@ struct Wire::State {
     return true;
   }
 
+  // Takes packets from `queue` until one is `wanted`. `filter` tells a trace which those are.
+  template <class Wanted>
+  Packet first(std::deque<Packet>& queue, const char* filter, int its_psn, Duration limit,
+               Wanted wanted) {
+    detail::trace::Wait wait("a RoCE packet", limit);
+    if (auto* details = wait.details()) {
+      details->text("filter", filter).number("psn", its_psn);
+      details->number("first_psn", first_psn(&queue == &requests));
+    }
+    while (true) {
+      Packet packet = next(queue, limit);
+      if (!packet.has(dest_qp) || wanted(packet)) return came(wait, std::move(packet));
+    }
+  }
+
   Packet next(std::deque<Packet>& queue, Duration limit) {
     while (queue.empty()) {
       const std::optional<Bytes> frame = link.receive(limit);
@@ -119,7 +135,9 @@ struct Wire::State {
   }
 };
 
-Wire::Wire(const ScriptOptions& options) : state_(std::make_shared<State>(State{options})) {}
+Wire::Wire(const ScriptOptions& options) : state_(std::make_shared<State>(State{options})) {
+  note_link(address(), qp_number());
+}
 
 const Address& Wire::address() const { return state_->link.own_address(); }
 const Address& Wire::device_address() const { return state_->link.device_address(); }
@@ -174,7 +192,9 @@ Packet Wire::changed_in_transit(const Packet& packet, const Values& changes) con
 
 void Wire::send(const Packets& packets) const {
   for (const Packet& packet : packets) {
-    const Bytes frame = encode_frame(completed(packet));
+    const Packet whole = completed(packet);
+    const Bytes frame = encode_frame(whole);
+    note_transport(whole, packet);
     capture(frame);
     state_->link.send(frame);
     if (packet.has(psn) && !is_response(packet)) {
@@ -183,14 +203,15 @@ void Wire::send(const Packets& packets) const {
   }
 }
 
-Packet Wire::request(Duration limit) const { return state_->next(state_->requests, limit); }
+Packet Wire::request(Duration limit) const {
+  return state_->first(state_->requests, "request", 0, limit, [](const Packet&) { return true; });
+}
+
 Packet Wire::message(Duration limit) const { return state_->next(state_->messages, limit); }
 
 Packet Wire::response(Duration limit) const {
-  while (true) {
-    Packet packet = state_->next(state_->responses, limit);
-    if (packet.kind() != Ack.name) return packet;
-  }
+  return state_->first(state_->responses, "response", 0, limit,
+                       [](const Packet& packet) { return packet.kind() != Ack.name; });
 }
 
 Packets Wire::requests(size_t count) const {
@@ -202,17 +223,14 @@ Packets Wire::responses(size_t count) const {
 }
 
 Packet Wire::answer_to(int its_psn, Duration limit) const {
-  while (true) {
-    Packet packet = state_->next(state_->responses, limit);
-    if (packet.kind() != Ack.name || signed_psn(packet[psn]) >= its_psn) return packet;
-  }
+  return state_->first(state_->responses, "answer", its_psn, limit, [=](const Packet& packet) {
+    return packet.kind() != Ack.name || signed_psn(packet[psn]) >= its_psn;
+  });
 }
 
 Packet Wire::repeated(int its_psn, Duration limit) const {
-  while (true) {
-    Packet packet = request(limit);
-    if (!packet.has(psn) || signed_psn(packet[psn]) == its_psn) return packet;
-  }
+  return state_->first(state_->requests, "repeat", its_psn, limit,
+                       [=](const Packet& packet) { return signed_psn(packet[psn]) == its_psn; });
 }
 
 void Wire::round_trip() const {

@@ -84,6 +84,8 @@ void add_run_flags(CLI::App& app, Settings& to) {
   app.add_option("--seed", to.seed, "Seeds the data")->check(check_unsigned)->option_text("N");
   add_history_flag(app, to);
   app.add_flag("--no-garbage", to.no_garbage, "Leave zeros in the fields that are to be ignored");
+  app.add_flag("--plain-data", to.plain_data, "Fill buffers with counting bytes, not random ones");
+  app.add_flag("--trace", to.trace, "Record each call of libibverbs and librdmacm");
   app.add_flag("--impaired-link", to.impaired_link, "The link loses or reorders packets");
   app.add_flag("--unprivileged", to.unprivileged, "Give up root first");
   app.add_option("--unreachable-address", to.unreachable_address, "Where nothing answers")

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "check/tally.h"
+#include "host/stream.h"
 #include "scenario/declaration.h"
 
 namespace conform::detail {
@@ -23,6 +24,7 @@ class RecordWriter : public Listener {
   void far_end_became(const char* state) override;
   void trial_ended(double seconds) override;
   void captured(std::string_view bytes) override;
+  void traced(std::string_view line) override { write_all(fd_, line); }
   void ended(const Verdict& verdict) const;
 
  private:

@@ -1,5 +1,6 @@
 // The entry point of every scenario binary.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <rdma/rdma_cma.h>
 #include <sys/prctl.h>
 
@@ -18,6 +19,7 @@
 #include "scenario/server_wire.h"
 #include "scenario/settings.h"
 #include "scenario/standalone.h"
+#include "trace/preload.h"
 #include "verbs/capability_cache.h"
 #include "verbs/trials.h"
 
@@ -48,6 +50,8 @@ std::map<std::string, Instance> instances_by_id() {
 
 int run_recorded(const Instance& instance, int record_fd) {
   start_crash_report(record_fd);
+  // A full pipe would stop the case until the agent reads, and so change its timing.
+  if (settings().trace) fcntl(record_fd, F_SETPIPE_SZ, 1 << 20);
   RecordWriter writer(record_fd);
   writer.ended(settings().far_end ? run_far_end(instance, writer) : run_case(instance, writer));
   return EXIT_SUCCESS;
@@ -131,6 +135,7 @@ int run(int argc, char** argv) {
   if (given.help)
     return std::fputs(usage(argv[0]).c_str(), stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
   if (given.list_json) return list_cases();
+  if (given.trace) trace::load_tracer(argv);
   if (given.unprivileged) {
     settings().lab_control.clear();  // Only root can work the lab's controls.
     if (const auto refusal = ending_of(drop_privileges)) {

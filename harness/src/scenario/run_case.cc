@@ -10,6 +10,7 @@
 #include "host/memlock.h"
 #include "host/threads.h"
 #include "scenario/settings.h"
+#include "trace/record.h"
 #include "verbs/arena.h"
 #include "verbs/conditions.h"
 #include "verbs/ends.h"
@@ -23,6 +24,7 @@ namespace {
 // A case that stopped half way may have left an event unacknowledged, for which a destroy would
 // wait for ever. That must not turn its verdict into a timeout.
 void clean_up(bool ran_to_its_end) {
+  if (tracing()) trace::write("teardown", {});
   const auto destroy_all = [] {
     tear_down_since(0);
     tear_down_far_since(0);
@@ -64,6 +66,7 @@ Verdict run_case(const Instance& instance, Listener& listener) {
                    instance.has_need(fresh_process) ? Tolerance{} : tolerance_of_device(listener));
   begin_tally(listener);
   instance.select_parameters(true);
+  trace::begin();
 
   std::optional<Ending> ending = ending_of([&] {
     place_far_end(instance);
@@ -76,6 +79,7 @@ Verdict run_case(const Instance& instance, Listener& listener) {
 
   const auto late_ending = ending_of([&] { clean_up(!ending && tally().failed == 0); });
   if (!ending) ending = late_ending;
+  trace::end();
   Verdict verdict = judge(tally(), ending, level_here(*instance.declaration));
   if (verdict.outcome != Outcome::pass && verdict.outcome != Outcome::unsupported) {
     std::fputs(account_of_conditions(), stderr);
@@ -95,6 +99,7 @@ Verdict run_far_end(const Instance& instance, Listener& listener) {
   if (!link) return {Outcome::error, "--far-end is for the agent, which supplies the link"};
   begin_tally(listener);
   instance.select_parameters(true);
+  trace::begin();
   serve_near_end(*link);
   return {Outcome::pass};
 }

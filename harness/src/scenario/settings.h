@@ -30,6 +30,8 @@ struct Settings {
   uint64_t seed = 1;
   std::optional<History> history;  // default: drawn for each case
   bool no_garbage = false;
+  bool plain_data = false;
+  bool trace = false;
   bool peer_in_child = false;
   bool impaired_link = false;
   bool unprivileged = false;

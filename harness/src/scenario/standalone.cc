@@ -56,6 +56,7 @@ class CaseTest : public testing::Test, Listener {
     std::cout << "observed " << name << ": " << value << '\n' << std::flush;
   }
   void lab_changed() override {}
+  void traced(std::string_view line) override { std::cout << line << std::flush; }
 
   Instance instance_;
 };

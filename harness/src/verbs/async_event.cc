@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "conform/verdict.h"
+#include "trace/notes.h"
 #include "verbs/kept_events.h"
 
 namespace conform {
@@ -57,6 +58,7 @@ AsyncEvent next_event_of(ibv_context* context, const void* element, const EventT
            (types.empty() || std::ranges::find(types, event.type) != types.end());
   };
   AsyncEvent found;
+  detail::trace::Wait wait("an asynchronous event", limit);
   eventually(
       [&] {
         const std::lock_guard lock(mutex);
@@ -68,7 +70,25 @@ AsyncEvent next_event_of(ibv_context* context, const void* element, const EventT
         return true;
       },
       limit);
+  wait.ends(found.arrived);
+  if (auto* details = wait.details()) {
+    std::string names;
+    for (const ibv_event_type type : types) names += symbol(type) + " ";
+    details->address("context", context).address("element", element).text("types", names);
+    details->text("came", found.symbol());
+  }
   return found;
+}
+
+// `condition` says the same as `holds`, in C.
+template <class Predicate>
+Expectation<AsyncEvent> event_that(const std::string& expected, std::string condition,
+                                   Predicate holds) {
+  return expectation<AsyncEvent>(expected, [=](const AsyncEvent& event) {
+    if (holds(event)) return true;
+    if (tracing()) detail::trace::note_unmet("async_event", expected, condition);
+    return false;
+  });
 }
 
 }  // namespace
@@ -94,14 +114,14 @@ AsyncEvent next_async_event(ibv_context* context, const EventTypes& types, Durat
 }
 
 Expectation<AsyncEvent> Raised(ibv_event_type type) {
-  return expectation<AsyncEvent>(symbol(type), [type](const AsyncEvent& event) {
+  return event_that(symbol(type), "raised == " + symbol(type), [type](const AsyncEvent& event) {
     return event.arrived && event.type == type;
   });
 }
 
 Expectation<AsyncEvent> NotRaised() {
-  return expectation<AsyncEvent>("no event",
-                                 [](const AsyncEvent& event) { return !event.arrived; });
+  return event_that("no event", "raised == NO_EVENT",
+                    [](const AsyncEvent& event) { return !event.arrived; });
 }
 
 }  // namespace conform

@@ -8,6 +8,7 @@
 #include "conform/objects.h"
 #include "conform/verdict.h"
 #include "host/fresh_pages.h"
+#include "trace/notes.h"
 #include "verbs/guards.h"
 #include "verbs/ledger.h"
 
@@ -17,6 +18,10 @@ namespace {
 std::optional<Mismatch> difference(const Contents& contents, const Bytes& expected) {
   const Bytes& now = contents.now;
   if (now == expected) return std::nullopt;
+  if (tracing()) {
+    detail::trace::note_unmet("bytes", expected.symbol(), "",
+                              detail::trace::Object().bytes("now", now).bytes("due", expected));
+  }
   if (now.size() != expected.size()) return Mismatch{fmt::format("{} bytes", now.size())};
   if (contents.initial == now) return Mismatch{"the buffer unchanged"};
   const size_t first = std::ranges::mismatch(now, expected).in1 - now.begin();
@@ -80,6 +85,7 @@ std::shared_ptr<Buffer::Memory> Buffer::map(const Bytes& contents, const BufferO
   } else {
     std::ranges::copy(contents, memory->begin + options.header);
     detail::place_guards(memory->begin, length);
+    detail::trace::note_memory("buffer", memory->begin, length);
   }
   at_teardown(Stage::memory, [memory] { detail::retire_guards(memory->begin); });
   return memory;
@@ -120,6 +126,7 @@ void Buffer::assign(const Bytes& contents) const {
   if (contents.size() != size()) setup_failed("assign() cannot change a buffer's size");
   memory_->initial = contents;
   std::ranges::copy(contents, data());
+  detail::trace::note_memory("store", data(), size());
 }
 
 Expectation<Contents> Holds(Bytes expected) {

@@ -8,6 +8,7 @@
 
 #include "conform/verdict.h"
 #include "scenario/settings.h"
+#include "trace/notes.h"
 
 namespace conform {
 namespace {
@@ -29,7 +30,7 @@ void require_within(const Bytes& bytes, size_t offset, size_t length) {
 
 Bytes Bytes::slice(size_t offset, size_t length) const {
   require_within(*this, offset, length);
-  return bytes_at(data() + offset, length);
+  return Bytes(data() + offset, data() + offset + length);
 }
 
 Bytes Bytes::with(size_t offset, const Bytes& part) const {
@@ -67,6 +68,11 @@ Bytes pattern(size_t length, unsigned variant) {
   constexpr uint64_t low_bits = 0x0101010101010101;
   const uint64_t start = seeded_number(variant);
   Bytes bytes(length);
+  if (detail::settings().plain_data) {
+    constexpr uint64_t apart = 37;  // so that nearby variants differ throughout
+    for (size_t i = 0; i < length; ++i) bytes[i] = detail::trace::ramp_byte(variant * apart + i);
+    return bytes;
+  }
   for (size_t offset = 0; offset < length; offset += sizeof(uint64_t)) {
     uint64_t next = mixed(start + offset);
     next |= ((next - low_bits) & ~next) >> 7 & low_bits;  // Turns zero bytes into ones.
@@ -82,6 +88,7 @@ Bytes filled(size_t length, uint8_t value) { return Bytes(length, value); }
 Bytes word(uint64_t native_value) { return bytes_at(&native_value, sizeof native_value); }
 
 Bytes bytes_at(const void* address, size_t length) {
+  detail::trace::note_memory("load", address, length);
   const auto* begin = static_cast<const uint8_t*>(address);
   return Bytes(begin, begin + length);
 }

@@ -13,6 +13,7 @@
 #include "far/link.h"
 #include "far/side.h"
 #include "host/shared_memory.h"
+#include "trace/record.h"
 #include "verbs/conditions.h"
 
 namespace conform {
@@ -61,6 +62,7 @@ void remember(const std::string& name, bool of_scenario, const Ending& ending) {
 Ending probe(const std::function<void()>& ensure) {
   const detail::Housekeeping own_business;
   const detail::PlainConditions plain;
+  const detail::trace::Hidden not_the_cases_own;
   const Scope scope;
   return detail::ending_of(ensure).value_or(Ending{{Outcome::pass, ""}});
 }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "conform/verdict.h"
+#include "trace/notes.h"
 
 namespace conform {
 namespace {
@@ -16,12 +17,27 @@ Mismatch mismatch_of(const Completion& completion) {
   return {completion.symbol(), fmt::format("wr_id {}", completion.wr_id())};
 }
 
+void note_unmet(const Completion& completion, const std::string& expected,
+                const std::string& condition) {
+  detail::trace::note_unmet("completion", expected, condition,
+                            detail::trace::Object()
+                                .flag("arrived", completion.arrived())
+                                .number("wr_id", completion.raw().wr_id)
+                                .number("qp_num", completion.raw().qp_num));
+}
+
+// `condition` says the same as `holds`, in C.
 template <class Predicate>
-Expectation<Completion> completion_that(std::string description, Predicate holds) {
-  return {std::move(description), [holds](const Completion& completion) -> Judgement {
-            return holds(completion) ? Judgement() : mismatch_of(completion);
+Expectation<Completion> completion_that(const std::string& expected, std::string condition,
+                                        Predicate holds) {
+  return {expected, [=](const Completion& completion) -> Judgement {
+            if (holds(completion)) return {};
+            if (tracing()) note_unmet(completion, expected, condition);
+            return mismatch_of(completion);
           }};
 }
+
+std::string has_status(ibv_wc_status status) { return "arrived && wc.status == " + symbol(status); }
 
 template <class Field>
 Expectation<Completion> also(const Expectation<Completion>& first, const char* name,
@@ -30,7 +46,13 @@ Expectation<Completion> also(const Expectation<Completion>& first, const char* n
           [=](const Completion& completion) -> Judgement {
             if (Judgement mismatch = first.judge(completion)) return mismatch;
             const uint64_t seen = (completion.*field)();
-            return seen == expected ? Judgement() : Mismatch{fmt::format("{} {}", name, seen)};
+            if (seen == expected) return {};
+            if (tracing()) {
+              note_unmet(completion, fmt::format("{}, {} {}", first.description, name, expected),
+                         fmt::format("{} && wc.{} == {}", has_status(completion.status()), name,
+                                     expected));
+            }
+            return Mismatch{fmt::format("{} {}", name, seen)};
           }};
 }
 
@@ -69,13 +91,16 @@ std::string Completion::symbol() const {
 }
 
 Expectation<Completion> Succeeded() {
-  return completion_that("IBV_WC_SUCCESS", std::mem_fn(&Completion::succeeded));
+  return completion_that("IBV_WC_SUCCESS", has_status(IBV_WC_SUCCESS),
+                         std::mem_fn(&Completion::succeeded));
 }
 
 Expectation<Completion> Succeeded(ibv_wc_opcode opcode) {
-  return completion_that("a successful " + symbol(opcode), [opcode](const Completion& completion) {
-    return completion.succeeded() && completion.opcode() == opcode;
-  });
+  const std::string condition = has_status(IBV_WC_SUCCESS) + " && wc.opcode == " + symbol(opcode);
+  return completion_that("a successful " + symbol(opcode), condition,
+                         [opcode](const Completion& completion) {
+                           return completion.succeeded() && completion.opcode() == opcode;
+                         });
 }
 
 Expectation<Completion> Succeeded(ibv_wc_opcode opcode, uint64_t wr_id) {
@@ -87,15 +112,16 @@ Expectation<Completion> Received(size_t byte_len) {
 }
 
 Expectation<Completion> Failed() {
-  return completion_that("a completion in error", [](const Completion& completion) {
-    return completion.arrived() && !completion.succeeded();
-  });
+  return completion_that(
+      "a completion in error", "arrived && wc.status != IBV_WC_SUCCESS",
+      [](const Completion& completion) { return completion.arrived() && !completion.succeeded(); });
 }
 
 Expectation<Completion> Failed(ibv_wc_status status) {
-  return completion_that(symbol(status), [status](const Completion& completion) {
-    return completion.arrived() && completion.status() == status;
-  });
+  return completion_that(symbol(status), has_status(status),
+                         [status](const Completion& completion) {
+                           return completion.arrived() && completion.status() == status;
+                         });
 }
 
 Expectation<Completion> Flushed(uint64_t wr_id) {
@@ -103,7 +129,7 @@ Expectation<Completion> Flushed(uint64_t wr_id) {
 }
 
 Expectation<Completion> NoCompletion() {
-  return completion_that("no completion", std::not_fn(&Completion::arrived));
+  return completion_that("no completion", "!arrived", std::not_fn(&Completion::arrived));
 }
 
 ibv_cq* next_cq_event(ibv_comp_channel* channel, Duration limit) {

@@ -63,13 +63,14 @@ Delivery deliver(const From& from, const To& to) {
   const auto sink = post_probe_receive(to, message.size());
   const auto source = from.buffer(message);
   Delivery delivery{.posted = from.post(send(source).id(probe_id))};
-  if (!delivery.posted.ok()) return delivery;
+  if (!Accepted().met_by(delivery.posted)) return delivery;
   delivery.sent = from.next_send_completion();
-  if (!delivery.sent.succeeded()) return delivery;
+  if (!Succeeded().met_by(delivery.sent)) return delivery;
   delivery.received = to.next_receive_completion();
   delivery.intact = Succeeded(IBV_WC_SEND, probe_id).met_by(delivery.sent) &&
                     Succeeded(IBV_WC_RECV, probe_id).met_by(delivery.received) &&
-                    delivery.received.byte_len() == sink.span().length && sink.bytes() == message;
+                    Received(sink.span().length).met_by(delivery.received) &&
+                    Holds(message).met_by(sink.bytes());
   if (delivery.intact) {
     // The regions would keep the PDs busy, and count against the budget of locked memory.
     require(deregister(source), "ibv_dereg_mr");

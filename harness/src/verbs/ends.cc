@@ -8,6 +8,7 @@
 #include "conform/verdict.h"
 #include "far/side.h"
 #include "host/memlock.h"
+#include "trace/record.h"
 #include "verbs/arena.h"
 
 namespace conform {
@@ -82,6 +83,7 @@ const Device& device() {
     detail::require_room_for_locked_memory();
     const detail::ForTheWholeCase lasting;
     ibv_device* listed = listed_device();
+    const detail::trace::Hidden even_in_a_probe(false);
     end.device = &opened.emplace_back(listed, target().port, target().gid_index, target().address);
     errno = saved_errno;
   }

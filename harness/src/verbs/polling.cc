@@ -6,6 +6,7 @@
 #include "check/tally.h"
 #include "conform/completion.h"
 #include "conform/verdict.h"
+#include "trace/notes.h"
 #include "verbs/conditions.h"
 #include "verbs/ledger.h"
 
@@ -83,9 +84,9 @@ Completion next_completion(ibv_cq* cq, Duration limit) {
 Completion next_completion(ibv_cq_ex* cq, Duration limit) {
   ibv_poll_cq_attr attr{};
   int started = ENOENT;
-  if (!eventually([&] { return (started = ibv_start_poll(cq, &attr)) != ENOENT; }, limit)) {
-    return {};
-  }
+  detail::trace::Wait wait("a completion in a batch of its own", limit);
+  const auto starts = [&] { return (started = ibv_start_poll(cq, &attr)) != ENOENT; };
+  if (!wait.ends(eventually(starts, limit))) return {};
   require(started, "ibv_start_poll");
   ibv_wc wc = poisoned_completion();
   read_current(cq, wc);

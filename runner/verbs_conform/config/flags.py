@@ -187,6 +187,7 @@ def add_execution_flags(add: AddFlag) -> None:
         choices=("drawn", "fresh", "wrapped", "resized", "reconnected", "lost-neighbour"),
         help="what each case's first connection has been through (default: drawn by the seed)",
     )
+    add("--trace", action="store_true", help="print each call of libibverbs and librdmacm")
     add("--no-garbage", action="store_true", help="leave zeros in fields that are to be ignored")
     add(
         "--peer-in", choices=("process", "child"), help="where the far end lives (default: process)"

@@ -50,6 +50,8 @@ class CaseSettings:
     timeout_scale: float = 1.0
     history: str = "drawn"
     no_garbage: bool = False
+    plain_data: bool = False
+    trace: bool = False
     peer_in: str = "process"
     unprivileged: bool = False
     impaired_link: bool = False

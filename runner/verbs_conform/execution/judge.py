@@ -11,6 +11,7 @@ from ..agent.client import AgentLost, AgentSilent, Reply
 from ..backends.base import Backend
 from ..catalogue.suite import Entry
 from ..inventory.ports import PortUnderTest
+from ..tracing.events import split_console
 from .kernel_log import WARNING_TAINT, KernelReport, find_reports, names_the_device, new_taints
 
 KERNEL_LOG_CHECK = "kernel log"
@@ -47,6 +48,9 @@ class Result:
     keep_pcap: bool = False
     """Even if the case passed."""
 
+    trace: str = ""
+    """With --trace: the records, as JSON lines."""
+
 
 def bare_result(entry: Entry, outcome: Outcome, message: str = "") -> Result:
     return Result(decode(Case, dict(entry, outcome=outcome.value, message=message)))
@@ -73,7 +77,10 @@ def judge_reply(entry: Entry, reply: Reply, port: Optional[PortUnderTest] = None
         _blame(case, _log_check(report), Harm.KERNEL_REPORT)
     for taint in [] if reports else taints:
         _blame(case, FailedCheck(TAINT_CHECK, "no new taint", taint), Harm.TAINT)
-    return Result(case, bool(spoiled or grave_taints), pcap=_pcap_in(reply))
+    if reply.get("trace_truncated"):
+        case.notices.append("its trace was too long, so the end is missing")
+    trace = reply.get("trace", "")
+    return Result(case, bool(spoiled or grave_taints), pcap=_pcap_in(reply), trace=trace)
 
 
 def _pcap_in(reply: Reply) -> bytes:
@@ -119,10 +126,11 @@ def judge_loss(entry: Entry, loss: AgentLost, console: str, backend: Backend) ->
         outcome, what = Outcome.CRASH, f"The {machine} died"
     case = bare_result(entry, outcome, f"{what}: {loss}").case
     case.harm = Harm.HOST_LOST
+    trace, console = split_console(console)
     case.console_log = console[-_CONSOLE_CHARACTERS:].replace("\r\n", "\n")
     for report in find_reports([console]) if backend.disposable else []:
         _blame(case, _log_check(report), Harm.KERNEL_REPORT)
-    return Result(case, spoiled=backend.disposable)
+    return Result(case, spoiled=backend.disposable, trace=trace)
 
 
 def kernel_checks(case: Case) -> list[FailedCheck]:

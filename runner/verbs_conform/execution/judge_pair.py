@@ -63,6 +63,7 @@ def judge_pair(job: Job, near: Answer, far: Answer, disposable: bool) -> Result:
 def _joined(near: Reply, far: Reply) -> Reply:
     """The near end's reply, with what only the far end can say of a crash or hang there."""
     reply = dict(near)
+    reply["trace"] = near.get("trace", "") + far.get("trace", "")
     if far.get("output"):
         reply["output"] = f"{near.get('output', '')}[the far end]\n{far['output']}"
     if near["outcome"] == "crash" and near.get("failed_end") == "far":

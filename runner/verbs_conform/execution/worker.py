@@ -54,7 +54,7 @@ class Worker:
         name = "-".join(filter(None, (kind, backend.host, str(number))))
         scale = settings.timeout_scale
         self.settings = settings
-        self._suite_folder = suite_folder
+        self.suite_folder = suite_folder
         self._instruments = Instruments(debugging, backend, suite_folder)
         self._tested = Connection(backend, logs / name, scale, say)
         self._peer = Connection(peer, logs / f"peer-{number}", scale, say) if peer else None
@@ -123,6 +123,10 @@ class Worker:
                 why = "The connection to the agent was lost twice, while its host stayed up"
                 return bare_result(job.entry, Outcome.ERROR, why)
             result.case.notices.append("it ran twice, because the connection to the agent was lost")
+        if self.settings.trace and self.is_disposable and result.case.console_log:
+            # The trace died with the guest. The console is slow, but it is kept.
+            variables = {**job.variables, "VERBS_CONFORM_TRACE_CONSOLE": "/dev/console"}
+            result.trace = self._attempt(job._replace(variables=variables)).trace
         return result
 
     def check_kernel(self, port: PortUnderTest) -> Case:
@@ -244,7 +248,7 @@ class Worker:
         return result
 
     def _completed(self, connection: Connection, job: Job, reply: Reply) -> Reply:
-        reply = with_readable_backtrace(reply, self._suite_folder, job.entry["binary"])
+        reply = with_readable_backtrace(reply, self.suite_folder, job.entry["binary"])
         return connection.with_last_taint(reply)
 
     def _check_for_strays(self, connection: Connection, reply: Reply, result: Result) -> None:

@@ -11,6 +11,7 @@ from ..execution.jobs import Job
 from ..execution.judge import TEARDOWN
 from ..execution.worker import Worker
 from ..inventory.ports import PortUnderTest
+from ..reproduction.c_file import Runtime, as_string, names_in, program_text
 from ..support.errors import Unavailable
 
 BINARY = "explorer/driver"
@@ -79,6 +80,26 @@ class Driver:
         return Trial(steps, operations, calls, seen["rule"], seen["detail"], action, steps_made)
 
     def c_source(self, trial: Trial) -> str:
+        """The C file, without its heading."""
+        runtime = Runtime(self.worker.suite_folder, "exploration")
+        statements = self._c_statements(trial)
+        needed = names_in(runtime.for_code(statements))
+        device, port, gid_index, pkey_index, *address = str(self._settings["PLACE"]).split()
+        settings = {
+            "gid_index": f"argc > 3 ? atoi(argv[3]) : {int(gid_index)}",
+            "pkey_index": int(pkey_index),
+            "ip_address": f"argc > 3 ? argv[3] : {as_string(''.join(address).encode())}",
+        }
+        opening = [
+            "alarm(60); /* A call that hangs ends the program. */",
+            f"port_number = argc > 2 ? atoi(argv[2]) : {int(port)};",
+            *(f"{name} = {value};" for name, value in settings.items() if name in needed),
+            f"open_port(argc > 1 ? argv[1] : {as_string(device.encode())});",
+        ]
+        ending = ['puts("passed");', "return 0;"]
+        return program_text(runtime, [*opening, "", *statements.splitlines(), "", *ending])
+
+    def _c_statements(self, trial: Trial) -> str:
         source = ""
         while True:
             page = self._print(trial.steps, trial.action, len(source))

@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
-import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from verbs_conform_reports.text import counted, one_line
+from verbs_conform_reports.text import counted
 
+from ..reproduction.c_file import with_heading
 from .driver import Driver
 from .search import Failure, Search
 
@@ -23,7 +22,7 @@ def stem_of(failure: Failure) -> str:
 
 def files_of(failure: Failure, driver: Driver) -> dict[str, bytes]:
     stem, source = stem_of(failure), driver.c_source(failure.smallest)
-    files = {f"{stem}.c": _heading(failure, driver, "rdma_cma.h" in source) + source}
+    files = {f"{stem}.c": _with_heading(source, failure, driver)}
     if failure.smallest.log:
         files[f"{stem}.log"] = failure.smallest.log + "\n"
     return {name: text.encode(errors="replace") for name, text in files.items()}
@@ -75,7 +74,7 @@ def reliability_of(failure: Failure) -> str:
     return f"It failed again in {failure.failed_replays} of {counted(failure.replays, 'run')}."
 
 
-def _heading(failure: Failure, driver: Driver, needs_cm: bool) -> str:
+def _with_heading(source: str, failure: Failure, driver: Driver) -> str:
     port, trial, stem = driver.port, failure.smallest, stem_of(failure)
     facts, interposed = driver.description.environment, driver.description.interposed
     distorted = f", distorted by {interposed}" if interposed else ""
@@ -86,17 +85,9 @@ def _heading(failure: Failure, driver: Driver, needs_cm: bool) -> str:
         f"rdma-core {facts['rdma_core']}. Found by verbs-conform explore, as sequence "
         f"{failure.number} of seed {facts['seed']}. {reliability_of(failure)}",
     ]
-    lines = [line for each in paragraphs for line in [*textwrap.wrap(one_line(each), 96), ""]]
-    lines += [
-        f"  cc -o {stem} {stem}.c -libverbs{' -lrdmacm' if needs_cm else ''}",
-        f"  ./{stem} [DEVICE [PORT [{'IP_ADDRESS' if needs_cm else 'GID_INDEX'}]]]",
-        "",
-        "main(), at the end, has the calls. It exits with 1 if a check fails, and 0 if none does.",
-        "Other checks of memory than the one that failed are left out. Look at dmesg too.",
-    ]
-    return "/*\n" + "".join(f" * {_as_comment(line)}".rstrip() + "\n" for line in lines) + " */\n"
-
-
-def _as_comment(text: str) -> str:
-    """Text from a device must not end the comment, begin one, or form a trigraph."""
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", text).rstrip("\\")
+    usage = f"[DEVICE [PORT [{'IP_ADDRESS' if 'rdma_cma.h' in source else 'GID_INDEX'}]]]"
+    end = (
+        "main(), at the end, has the calls. It exits with 1 if a check fails, and 0 if none does. "
+        "Other checks of memory than the one that failed are left out. Look at dmesg too."
+    )
+    return with_heading(source, stem, paragraphs, usage, end)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Callable, NamedTuple, Optional
 
+from ..reproduction.shrinking import Shrinker, without_a_run
 from .driver import Trial
 
 # Fields that name objects of one kind.
@@ -45,34 +46,21 @@ def parse_steps(text: str) -> list[Step]:
 
 def shrink(failed: Trial, attempt: Attempt, may_go_on: Callable[[], bool]) -> list[Trial]:
     """Returns ever smaller failures, beginning with the one given."""
-    found, tried = [failed], {failed.steps}
 
-    def improves(candidate: Steps) -> bool:
-        text = "".join(f"{step}\n" for step in candidate)
-        if text in tried or not may_go_on():
-            return False
-        tried.add(text)
+    def trial_of(text: str) -> Optional[Trial]:
         trial = attempt(text)
-        if trial is None or _size(trial) >= _size(found[-1]):
-            return False
-        tried.add(trial.steps)
-        found.append(trial)
-        return True
+        shrinker.tried.update([trial.steps] if trial else [])
+        return trial
 
     def exhaust(changes: Callable[[Steps], Iterator[Steps]]) -> None:
-        """After a success it goes on from the same place, since earlier changes rarely work now."""
-        place = 0
-        while True:
-            candidates = itertools.islice(
-                enumerate(changes(parse_steps(found[-1].steps))), place, None
-            )
-            success = next((index for index, each in candidates if improves(each)), None)
-            if success is None:
-                return
-            place = success
+        shrinker.exhaust(lambda trial: map(_text_of, changes(parse_steps(trial.steps))))
+
+    shrinker = Shrinker(trial_of, _size, may_go_on)
+    shrinker.tried.add(failed.steps)
+    found = shrinker.found = [failed]
 
     # A try costs a process, and in the lab a tenth of a second, so the boldest changes come first.
-    improves(parse_steps(failed.steps)[: failed.steps_made])
+    shrinker.improves(_text_of(parse_steps(failed.steps)[: failed.steps_made]))
     exhaust(_without_a_qp)
     length = len(parse_steps(found[-1].steps))
     while (length := min(length, len(parse_steps(found[-1].steps))) // 2) > 1:
@@ -95,10 +83,12 @@ def _size(trial: Trial) -> tuple[int, int, int, int]:
     return trial.calls, len(steps), len(numbers), sum(numbers)
 
 
+def _text_of(steps: Steps) -> str:
+    return "".join(f"{step}\n" for step in steps)
+
+
 def _without_a_run(steps: Steps, length: int) -> Iterator[Steps]:
-    """From the end, since nothing depends on the last steps."""
-    for end in range(len(steps), 0, -length):
-        yield [*steps[: max(end - length, 0)], *steps[end:]]
+    return without_a_run(steps, length)
 
 
 def _without_a_qp(steps: Steps) -> Iterator[Steps]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -31,6 +31,9 @@ class Display:
 
     def case_ended(self, run: Run, case: Case) -> None:
         pass
+
+    def traced(self, run: Run, case: Case, lines: Iterable[str]) -> None:
+        self._console.out("\n".join(map(one_line, [f"Trace of {case.id} on {run.name}", *lines])))
 
     def summarise(self, results: Results, folder: Path) -> None:
         print_summary(results, folder, self._console)

@@ -27,6 +27,8 @@ from ..inventory.ports import RunName
 from ..store.folders import claim_folder, make_folder
 from ..store.journal import JOURNAL_FILE, Journal
 from ..support.signals import signals_as_interrupts
+from ..tracing.events import read_trace
+from ..tracing.printing import trace_lines
 from .coverage import Coverage
 from .environment import Describer
 from .loopback import Loopback
@@ -233,6 +235,9 @@ class _Listener:
     def case_ended(self, job: Job, result: Result) -> None:
         self._recorder.record(job, result)
         self.ended += 1
+        if result.trace:
+            lines = trace_lines(read_trace(result.trace))
+            self._display.traced(self._heading.runs[job.run], result.case, lines)
         self._display.case_ended(self._heading.runs[job.run], result.case)
         if self._debugging.is_on:
             for line in account_of(self._debugging, result.case, self._recorder.folder):

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "mismatch_observer.h"
+
 namespace conform::packet {
 namespace {
 
@@ -166,20 +168,22 @@ Expectation<Packet> Matches(Packet expected) {
   }
   std::string description =
       with_parts(expected.kind().empty() ? "a packet" : expected.kind(), parts);
-  return {std::move(description),
-          [expected = std::move(expected)](const Packet& seen) -> std::optional<Mismatch> {
-            const bool right_kind =
-                expected.kind().empty() ? seen.arrived() : expected.kind() == seen.kind();
-            std::vector<std::string> differences;
-            for (const Value& value : expected.values()) {
-              const Value* found = seen.find(*value.field);
-              if (!found || *found != value) differences.push_back(difference(value, found));
-            }
-            if (right_kind && differences.empty()) return std::nullopt;
-            if (seen.values().empty()) return Mismatch{seen.kind()};
-            return Mismatch{right_kind ? with_parts(seen.kind(), differences) : seen.symbol(),
-                            table(expected, seen)};
-          }};
+  return {
+      description,
+      [description, expected = std::move(expected)](const Packet& seen) -> std::optional<Mismatch> {
+        const bool right_kind =
+            expected.kind().empty() ? seen.arrived() : expected.kind() == seen.kind();
+        std::vector<std::string> differences;
+        for (const Value& value : expected.values()) {
+          const Value* found = seen.find(*value.field);
+          if (!found || *found != value) differences.push_back(difference(value, found));
+        }
+        if (right_kind && differences.empty()) return std::nullopt;
+        if (mismatch_observer) mismatch_observer(description, expected);
+        if (seen.values().empty()) return Mismatch{seen.kind()};
+        return Mismatch{right_kind ? with_parts(seen.kind(), differences) : seen.symbol(),
+                        table(expected, seen)};
+      }};
 }
 
 Expectation<Packet> NoPacket() { return Matches(Packet()); }

@@ -1,11 +1,6 @@
-#include "c_writer.h"
+#include "c_statements.h"
 
 #include <fmt/format.h>
-
-#include <algorithm>
-#include <cctype>
-#include <set>
-#include <sstream>
 
 #include "conform/symbols.h"
 
@@ -15,39 +10,6 @@ namespace {
 using fmt::format;
 using Style = Argument::Style;
 using Words = std::vector<std::string>;
-
-constexpr size_t line_width = 100;
-
-const char* const runtime_text =
-#include "runtime_text.inc"
-    ;
-
-const char* const preamble = R"(#define _GNU_SOURCE
-#include <errno.h>
-#include <infiniband/verbs.h>
-#include <inttypes.h>
-#include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
-)";
-
-const char* const fail_function = R"(
-__attribute__((noreturn, format(printf, 2, 3)))
-static void fail(const char *rule, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  printf("FAILED: %s: ", rule);
-  vprintf(format, arguments);
-  va_end(arguments);
-  printf("\n");
-  exit(strcmp(rule, "set-up") == 0 ? 2 : 1);
-}
-
-)";
 
 std::string joined(const Words& words, const char* separator = ", ") {
   std::string text;
@@ -125,24 +87,12 @@ std::string value_of(const Argument& argument) {
   return std::to_string(static_cast<int64_t>(value));
 }
 
-// Breaks a long statement after commas and bars.
-std::string wrapped(const std::string& statement, size_t indent) {
-  std::string text, line = std::string(indent, ' ') + statement;
-  while (line.size() > line_width) {
-    const size_t cut = line.find_last_of(",|", line_width - 1);
-    if (cut == std::string::npos) break;
-    text += line.substr(0, cut + 1) + "\n";
-    line = std::string(indent + 3, ' ') + line.substr(cut + 1);
-  }
-  return text + line + "\n";
-}
-
 std::string statements_of(const Call& call) {
   Words arguments;
   for (const Argument& each : call.arguments) {
     arguments.push_back((each.name ? format("/*{}*/ ", each.name) : "") + value_of(each));
   }
-  return wrapped(format("{}({});", call.function, joined(arguments)), 2);
+  return format("{}({});\n", call.function, joined(arguments));
 }
 
 std::string local_key(const Request& request, const Span& span) {
@@ -323,9 +273,9 @@ std::string statements_of(const Post& post) {
           format("memset(&mem[{}], {:#x}, {});", span.offset, overwritten, span.length));
     }
   }
-  std::string text = "  {\n";
-  for (const std::string& line : lines) text += wrapped(line, 4);
-  return text + "  }\n";
+  std::string text = "{\n";
+  for (const std::string& line : lines) text += "  " + line + "\n";
+  return text + "}\n";
 }
 
 bool checks_memory(const Action& action) {
@@ -334,74 +284,15 @@ bool checks_memory(const Action& action) {
                   call->function == "expect_word");
 }
 
-// The identifiers of some C, without members, comments and strings.
-void collect_names(const std::string& code, std::set<std::string>& names) {
-  const auto is_letter = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  for (size_t i = 0; i < code.size();) {
-    size_t end = i + 1;
-    if (code[i] == '"') end = code.find('"', i + 1) + 1;
-    if (code.compare(i, 2, "/*") == 0) end = code.find("*/", i) + 2;
-    if (is_letter(code[i])) {
-      while (end < code.size() && is_letter(code[end])) ++end;
-      const bool is_member = i > 0 && (code[i - 1] == '.' || code[i - 1] == '>');
-      if (!is_member) names.insert(code.substr(i, end - i));
-    }
-    i = end;
-  }
-}
-
-// The parts of runtime.h that `code` needs. A part uses only those before it.
-std::string runtime_for(const std::string& code, std::set<std::string>& needed) {
-  const std::string marker = "\n//: ";
-  std::string rest = runtime_text, parts;
-  rest.pop_back();
-  collect_names(code, needed);
-  for (size_t start = 0; (start = rest.rfind(marker)) != std::string::npos; rest.resize(start)) {
-    const size_t names = start + marker.size(), body = rest.find('\n', names);
-    std::istringstream defined(rest.substr(names, body - names));
-    bool is_needed = false;
-    for (std::string name; defined >> name;) is_needed |= needed.contains(name);
-    if (!is_needed) continue;
-    const std::string part = rest.substr(body + 1) + "\n";
-    collect_names(part, needed);
-    parts.insert(0, part);
-  }
-  return parts;
-}
-
-std::string quoted(const std::string& text) {
-  std::string literal = "\"";
-  for (const unsigned char c : text) {
-    const bool is_plain = std::isalnum(c) != 0 || c == '_' || c == '.' || c == ':' || c == '-';
-    literal += is_plain ? std::string(1, c) : format("\\{:03o}", c);
-  }
-  return literal + "\"";
-}
-
 }  // namespace
 
-std::string c_source(const Program& program, const Place& place, size_t last) {
+std::string c_statements(const Program& program, size_t last) {
   std::string body;
   for (size_t i = 0; i < program.actions.size() && i <= last; ++i) {
     if (i != last && checks_memory(program.actions[i])) continue;
     body += std::visit([](const auto& each) { return statements_of(each); }, program.actions[i]);
   }
-  std::set<std::string> needed{"open_port"};
-  const std::string runtime = runtime_for(body, needed);
-  std::string settings = format("  port_number = argc > 2 ? atoi(argv[2]) : {};\n", place.port);
-  if (needed.contains("gid_index")) {
-    settings += format("  gid_index = argc > 3 ? atoi(argv[3]) : {};\n", place.gid_index);
-  }
-  if (needed.contains("pkey_index")) settings += format("  pkey_index = {};\n", place.pkey_index);
-  const bool needs_cm = needed.contains("ip_address");
-  if (needs_cm)
-    settings += format("  ip_address = argc > 3 ? argv[3] : {};\n", quoted(place.address));
-  return format(
-      "{}{}{}{}\nint main(int argc, char **argv) {{\n  alarm(60); /* A call that hangs ends the "
-      "program. */\n{}  open_port(argc > 1 ? argv[1] : {});\n\n{}\n  puts(\"passed\");\n  return "
-      "0;\n}}\n",
-      preamble, needs_cm ? "\n#include <netdb.h>\n#include <rdma/rdma_cma.h>\n" : "", fail_function,
-      runtime, settings, quoted(place.device), body);
+  return body;
 }
 
 }  // namespace explorer

@@ -1,9 +1,8 @@
-// Set-up and checks, in the common subset of C and C++. The executor compiles this file, and the C
-// writer copies from it, so that a reproducer judges exactly as the exploration did.
+// The explorer's set-up and checks, in the common subset of C and C++. Its executor compiles this
+// file, and its reproducers get parts of it, so that they judge exactly as the exploration did.
 //
-// A "//:" line begins a part and lists the names that it defines. A reproducer gets only the parts
-// that it uses. Whoever includes this supplies the C library's headers, verbs.h, rdma_cma.h, and
-// fail(rule, format, ...), which does not return. It is laid out as C, for the reproducer's reader.
+// Whoever includes this supplies the C library's headers, verbs.h, rdma_cma.h, and
+// fail(rule, format, ...), which does not return. program.h describes the "//:" lines.
 // clang-format off
 // NOLINTBEGIN(modernize-use-nullptr,bugprone-multi-level-implicit-pointer-conversion)
 

@@ -1,0 +1,48 @@
+"""`verbs-conform bug-report`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from verbs_conform_reports.conclusion import ExitCode
+from verbs_conform_reports.text import one_line
+
+from ..catalogue.suite import Suite
+from ..reproduction.mail import advice, mail
+from ..reproduction.session import Bug
+from ..store.folders import write_files
+from ..support.errors import UsageError
+from .reproduce import add_bug_arguments, finding_of, outcome_for
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "It sends nothing.\n\nexit codes:\n  0   the mail was written\n  4   wrong usage\n"
+        "  5   the bug does not show on this device\n  69  no such device"
+    )
+    add_bug_arguments(parser)
+    parser.add_argument("--out", type=Path, metavar="FILE", help="default: the standard output")
+
+
+def main(flags: Namespace) -> int:
+    bug = Bug.named(flags.bug, Suite.locate().catalogue())
+    if flags.out and flags.out.exists():
+        raise UsageError(f"{flags.out} exists; give --out another file")
+    if flags.out and not flags.out.parent.is_dir():
+        raise UsageError(f"there is no folder {flags.out.parent}")
+    with outcome_for(flags, bug, _say) as outcome:
+        case, run, finding = outcome.case, outcome.run, finding_of(bug, outcome)
+    if not (case and run):
+        _say(f"There is nothing to report: {'; '.join(outcome.reasons)}.")
+        return ExitCode.NOTHING_JUDGED
+    text = mail(case, run, finding, outcome.reproducer, next(iter(outcome.reasons), ""))
+    if flags.out:
+        write_files(flags.out.parent, {flags.out.name: text.encode(errors="replace")})
+    else:
+        print(text, flush=True)
+    print(advice(case, run, finding), file=sys.stderr)
+    return ExitCode.GREEN
+
+
+def _say(line: str) -> None:
+    print(one_line(line), file=sys.stderr, flush=True)

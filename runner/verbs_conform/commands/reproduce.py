@@ -1,0 +1,101 @@
+"""`verbs-conform reproduce`"""
+
+import contextlib
+import shlex
+import shutil
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Callable, Optional
+
+from verbs_conform_reports.conclusion import ExitCode
+from verbs_conform_reports.text import one_line
+
+from ..catalogue.suite import Suite
+from ..config.flags import borrow_flags
+from ..config.settings import CaseSettings, Placement, from_flags
+from ..findings import Finding, shipped
+from ..reproduction.mail import reason_for_privacy
+from ..reproduction.session import Bug, Outcome, reproduced
+from ..store.folders import make_folder, write_files, writing_in
+from ..support.errors import UsageError
+from ..support.signals import signals_as_interrupts
+
+_BORROWED = (
+    "--lab --kernel --module --module-source --lab-cpus --rdma-core --device --gid-index --address "
+    "--seed --timeout-scale --scripted-peer --multicast-group --unreachable-address --interpose "
+    "--allow-oops"
+)
+_OWN_HELP = {
+    "--device": "the port that has the bug (default: the only one, or the lab's that has it)"
+}
+
+
+def add_bug_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("bug", metavar="CASE|FINDING", help="the id of a case or of a finding")
+    borrow_flags(parser.add_argument_group("the device").add_argument, _BORROWED, _OWN_HELP)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "exit codes:\n  0   the program was written, and it shows the bug\n"
+        "  1   the case fails, but no program could be made\n  4   wrong usage\n"
+        "  5   the bug does not show on this device\n  69  no such device"
+    )
+    add_bug_arguments(parser)
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: a new dated folder under results/"
+    )
+
+
+@contextlib.contextmanager
+def outcome_for(flags: Namespace, bug: Bug, say: Callable[[str], None]) -> Iterator[Outcome]:
+    placement, settings = from_flags(Placement, flags), from_flags(CaseSettings, flags)
+    with (
+        signals_as_interrupts(),
+        reproduced(
+            bug, Suite.locate(), placement, settings, bool(flags.allow_oops), say
+        ) as outcome,
+    ):
+        yield outcome
+
+
+def finding_of(bug: Bug, outcome: Outcome) -> Optional[Finding]:
+    shown = outcome.case.finding if outcome.case else []
+    return bug.finding or (shipped().named(shown[0].id) if shown else None)
+
+
+def main(flags: Namespace) -> int:
+    bug = Bug.named(flags.bug, Suite.locate().catalogue())
+    for name in (bug.name, f"{bug.name}.c") if flags.out else ():
+        if (flags.out / name).exists():
+            raise UsageError(f"{flags.out} holds {name} already; give --out another folder")
+    with outcome_for(flags, bug, _say) as outcome:
+        if not (outcome.case and outcome.run):
+            _say(f"There is nothing to reproduce: {'; '.join(outcome.reasons)}.")
+            return ExitCode.NOTHING_JUDGED
+        _say(f"{outcome.case.id} on {outcome.run.name}: {outcome.case.message}")
+        if not (reproducer := outcome.reproducer):
+            _say(f"No reproducer could be made, because {outcome.reasons[0]}.")
+            _say("--trace shows the case's calls.")
+            return ExitCode.RED
+        program = make_folder(flags.out) / bug.name
+        write_files(program.parent, {f"{bug.name}.c": reproducer.source.encode()})
+        with writing_in(program.parent):
+            shutil.copy(reproducer.program, program)
+    _say(
+        f"Wrote {program}.c, of {reproducer.lines} lines. Compiled and run, it {reproducer.ending}."
+    )
+    words = [
+        str(program) if program.is_absolute() or len(program.parts) > 1 else f"./{program}",
+        outcome.run.device,
+    ]
+    words += [str(outcome.run.port)] * (outcome.run.port != 1)
+    _say(f"To run it again{', in `verbs-conform lab`' * bool(flags.lab)}: {shlex.join(words)}")
+    if reason := reason_for_privacy(outcome.case, finding_of(bug, outcome)):
+        _say(f"Do not publish it: {reason}. `verbs-conform bug-report` says where to send it.")
+    return ExitCode.GREEN
+
+
+def _say(line: str) -> None:
+    print(one_line(line), flush=True)

@@ -160,6 +160,8 @@ void Cqe::set_tag_event(TagEvent event, uint16_t index) {
   put(fields(), kIsTagEvent, 1);
   put(fields(), kTagEvent, static_cast<uint8_t>(event));
   put(fields(), kTagIndex, index);
+  // libmlx5 reads a match without its data only from this kind of CQE.
+  if (event == TagEvent::Matched) put(fields(), kKind, kNoPacket);
 }
 
 void Cqe::identify(uint32_t qpn, uint16_t position, const Owner& owner) {

@@ -72,7 +72,9 @@ TEST_F(TagMatchingTest, TheOldestMatchGetsThePayloadAndItsCqeTheHeader) {
 
 TEST_F(TagMatchingTest, ALongMessageHasTwoCqes) {
   add(1);
-  EXPECT_EQ(event_of(deliver(eager_header(1) + Block(2000, 7))), kMatched);
+  const Completion first = deliver(eager_header(1) + Block(2000, 7));
+  EXPECT_EQ(event_of(first), kMatched);
+  EXPECT_EQ(first.kind(), 6);
   const Completion second = poll(cq).value();
   EXPECT_EQ(event_of(second), kFilled);
   EXPECT_EQ(second.length(), 2000);

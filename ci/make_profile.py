@@ -44,7 +44,10 @@ HOST_BOUND_IDS = (
     *("semantics/reliability/budgets/", "cm/rsocket/preload/"),
 )
 # A device could fail these too, so they have no `library` tag; but a library's bug fails them all.
-LIBRARY_IDS = ("cm/rsocket/connect/each_of_several_listeners_answers",)
+LIBRARY_IDS = (
+    "cm/rsocket/connect/each_of_several_listeners_answers",
+    "verbs/features/parent_domains/it_takes_a_window",
+)
 UNCOUNTED_TAGS = {"provisional", "disruptive", "soak"}
 # A device on which one of these is unsupported lacks RC, Send, Write, Read or a basic object.
 ESSENTIAL = (

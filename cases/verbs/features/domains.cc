@@ -1,48 +1,14 @@
 // Thread domains and parent domains.
 #include "../refusals/mistakes.h"
-#include "offer.h"
+#include "domain_objects.h"
 
 using namespace conform;
 
 namespace {
 
-const Source interchangeable =
-    man("ibv_alloc_parent_domain.3", "a parent domain can stand wherever its PD can");
-
-Owned<ibv_td> alloc_td() {
-  ibv_td_init_attr request{};
-  errno = 0;
-  return own(ibv_alloc_td(device().context, &request), Stage::domain, ibv_dealloc_td);
-}
-
-Owned<ibv_pd> alloc_parent(ibv_parent_domain_init_attr request) {
-  errno = 0;
-  return own(ibv_alloc_parent_domain(device().context, &request), Stage::parent_domain,
-             ibv_dealloc_pd);
-}
-
-const Need thread_domains =
-    capability("thread_domains", [] { require_supported(alloc_td(), "ibv_alloc_td"); });
-const Need parent_domains = capability("parent_domains", [] {
-  require_supported(alloc_parent({.pd = device().pd}), "ibv_alloc_parent_domain");
-});
-
 const Parameter<bool> with_thread_domain{{"plain", false}, {"td", true, {thread_domains}}};
 
-// The lengths of the blocks that a provider holds. Shared mappings are zeroed and never copied.
-using Blocks = std::map<void*, size_t>;
-
-void* take_block(ibv_pd* /*pd*/, void* blocks, size_t size, size_t alignment, uint64_t /*type*/) {
-  if (std::cmp_greater(alignment, getpagesize())) return IBV_ALLOCATOR_USE_DEFAULT;
-  void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) return nullptr;
-  static_cast<Blocks*>(blocks)->emplace(block, size);
-  return block;
-}
-
-void return_block(ibv_pd* /*pd*/, void* blocks, void* block, uint64_t /*type*/) {
-  if (const auto held = static_cast<Blocks*>(blocks)->extract(block)) munmap(block, held.mapped());
-}
+Allocator allocator;
 
 // Each object is destroyed again at once.
 void create_everything_in(const Parents& on) {
@@ -107,26 +73,19 @@ CASE(the_allocator_gets_its_blocks_back,
      must("A QP works in the blocks that its domain's allocator gave, and returns them all"),
      basis(man("ibv_alloc_parent_domain.3", "providers use alloc and free, passing pd_context")),
      needs(parent_domains, rc_qp)) {
-  static Blocks blocks;  // The teardown of a case that fails still uses it.
-  const auto parent = alloc_parent(
-      {.pd = device().pd,
-       .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-       .alloc = take_block,
-       .free = return_block,
-       .pd_context = &blocks});
-  if (!parent.get()) unsupported("the device's parent domains take no allocator");
+  const auto parent = allocator.new_domain();
 
   {
     const Scope scope;
     const QueuePair qp({}, {.pd = parent});
-    if (blocks.empty()) unsupported("the device's QPs need no memory from the allocator");
+    if (allocator.blocks.empty()) unsupported("the device's QPs need no memory from the allocator");
     const Peer peer;
     connect(qp, peer);
     EXPECT_THAT(send_one(qp, peer), Delivered());
   }
 
   ASSERT_THAT(parent.destroy(), Succeeds());
-  EXPECT_THAT(blocks, testing::IsEmpty());
+  EXPECT_EQ(allocator.blocks.size(), 0U);
 }
 
 CASE(
@@ -151,18 +110,11 @@ CASE(refusals_return_the_allocators_blocks,
             "domain's allocator"),
      basis(man("ibv_alloc_parent_domain.3", "providers use alloc and free, passing pd_context")),
      needs(parent_domains)) {
-  static Blocks blocks;  // The teardown of a case that fails still uses it.
   Parents parents;
-  parents.pd = alloc_parent(
-      {.pd = device().pd,
-       .comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-       .alloc = take_block,
-       .free = return_block,
-       .pd_context = &blocks});
-  if (!parents.pd.get()) unsupported("the device's parent domains take no allocator");
+  parents.pd = allocator.new_domain();
 
   create_everything_in(parents);
 
   ASSERT_THAT(parents.pd.destroy(), Succeeds());
-  EXPECT_EQ(blocks.size(), 0U);
+  EXPECT_EQ(allocator.blocks.size(), 0U);
 }

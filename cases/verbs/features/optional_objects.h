@@ -10,8 +10,8 @@ inline Owned<ibv_xrcd> open_xrcd(int fd = -1, int flags = O_CREAT) {
   return own(ibv_open_xrcd(device().context, &request), Stage::domain, ibv_close_xrcd);
 }
 
-inline Owned<ibv_dm> alloc_dm(size_t length) {
-  ibv_alloc_dm_attr request{.length = length};
+inline Owned<ibv_dm> alloc_dm(size_t length, uint32_t log_alignment = 0) {
+  ibv_alloc_dm_attr request{.length = length, .log_align_req = log_alignment};
   auto dm = own(ibv_alloc_dm(device().context, &request), Stage::memory, ibv_free_dm);
   if (dm.status().error() == ENOMEM) skip("the device's memory is in use: stop its other users");
   return dm;
@@ -22,14 +22,15 @@ inline Owned<ibv_cq_ex> create_cq_with(uint64_t wc_flags) {
   return own(ibv_create_cq_ex(device().context, &request));
 }
 
-inline Owned<ibv_srq> create_tag_matching_srq(ibv_cq* cq) {
+inline Owned<ibv_srq> create_tag_matching_srq(ibv_cq* cq, ibv_tm_cap sizes = {.max_num_tags = 4,
+                                                                              .max_ops = 4}) {
   ibv_srq_init_attr_ex request{.attr = {.max_wr = 64, .max_sge = 1},
                                .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD |
                                             IBV_SRQ_INIT_ATTR_CQ | IBV_SRQ_INIT_ATTR_TM,
                                .srq_type = IBV_SRQT_TM,
                                .pd = device().pd,
                                .cq = cq,
-                               .tm_cap = {.max_num_tags = 4, .max_ops = 4}};
+                               .tm_cap = sizes};
   return own(ibv_create_srq_ex(device().context, &request));
 }
 

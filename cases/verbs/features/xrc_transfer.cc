@@ -1,4 +1,5 @@
 // XRC Sends, each of which names the SRQ that is to receive it. Both QPs are on the tested port.
+#include "../odp/on_demand.h"
 #include "xrc_objects.h"
 
 using namespace conform;
@@ -54,6 +55,13 @@ Status send_to(uint32_t srq_number, ibv_qp* sender, const Bytes& message) {
   return ibv_post_send(sender, list.head(), &bad_wr);
 }
 
+const Need paged_xrc_receives = capability("odp_xrc_srq", [] {
+  require_paging(IBV_ODP_SUPPORT);
+  if ((advertised().xrc_odp_caps & IBV_ODP_SUPPORT_SRQ_RECV) == 0) {
+    unsupported("the device has no on-demand paging for XRC receives");
+  }
+});
+
 // An SRQ with one receive posted.
 struct Inbox {
   explicit Inbox(ibv_xrcd* domain, Owned<ibv_cq> on = create_cq())
@@ -90,6 +98,27 @@ CASE(a_send_reaches_the_srq_that_it_names,
     ASSERT_THAT(next_completion(inboxes.at(i).cq), Received(96));
     EXPECT_THAT(inboxes.at(i).sink, Holds(pattern(96, i)));
   }
+}
+
+CASE(a_receive_pages_in,
+     must("With IBV_ODP_SUPPORT_SRQ_RECV for XRC, a Send lands in an absent page of its SRQ's "
+          "receive"),
+     basis(man("ibv_query_device_ex.3", "xrc_odp_caps names the operations that support paging")),
+     needs(xrc, ib_or_roce, paged_xrc_receives)) {
+  const auto domain = new_xrc_domain();
+  const auto cq = create_cq();
+  const auto srq = create_xrc_srq(domain, cq);
+  uint32_t number = 0;
+  require(ibv_get_srq_num(srq, &number), "ibv_get_srq_num");
+  uint8_t* memory = map_pages(pages(1));
+  ReceiveList list{receive(span_of(register_on_demand(device().pd, memory, 200)))};
+  ibv_recv_wr* bad_wr = nullptr;
+  ASSERT_THAT(ibv_post_srq_recv(srq, list.head(), &bad_wr), Accepted());
+
+  SETUP_THAT(send_to(number, connect_to_domain(domain), pattern(200)), Accepted());
+
+  ASSERT_THAT(next_completion(cq), Received(200));
+  EXPECT_THAT(bytes_at(memory, 200), Holds(pattern(200)));
 }
 
 CASE(another_domains_srq_is_out_of_reach,

@@ -145,3 +145,37 @@ CASE(a_pinned_region_takes_no_advice,
 
   EXPECT_THAT(advise(for_reading, pinned), ReturnsPositiveErrno());
 }
+
+CASE(a_windows_key_takes_no_advice,
+     must("Flushed advice for the key of a window returns an errno that is listed for it"),
+     basis(man("ibv_advise_mr.3", "a window gives EINVAL, and a key that is no MR's other errnos")),
+     needs(prefetch, type1_windows)) {
+  const Region region;
+  const auto window = alloc_mw(IBV_MW_TYPE_1);
+
+  EXPECT_THAT(advise(for_reading, span_of(region.mr).with_lkey(window->rkey)),
+              ReturnsOneOf({EINVAL, EFAULT, ENOENT}));
+}
+
+CASE(a_prefetch_keeps_to_its_range,
+     should("A prefetch of one page in a region leaves the other pages absent"),
+     basis(man("ibv_advise_mr.3", "the advice is about the ranges that the SGEs name")),
+     needs(prefetch)) {
+  const Region region;
+
+  ASSERT_THAT(advise(for_writing, span_of(region.mr).slice(pages(2), pages(1))), Succeeds());
+
+  EXPECT_EQ(resident_pages(region.memory + pages(2), pages(1)), 1);
+  EXPECT_EQ(resident_pages(region.memory, pages(4)), 1);
+}
+
+CASE(a_deferred_prefetch_happens,
+     should("A prefetch without the flush flag brings its pages in later"),
+     basis(man("ibv_advise_mr.3", "without the flag the driver may put the work off")),
+     needs(prefetch)) {
+  const Region region;
+
+  ASSERT_THAT(advise(for_writing, span_of(region.mr), 0), Succeeds());
+
+  EXPECT_TRUE(eventually([&] { return resident_pages(region.memory, pages(4)) == 4; }));
+}

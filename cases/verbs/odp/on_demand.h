@@ -40,6 +40,8 @@ inline Need paging_for(const char* name, ibv_qp_type type, uint32_t operations) 
 
 inline const Need paged_messages =
     paging_for("odp_rc_messages", rc, IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV);
+inline const Need paged_writes = paging_for("odp_rc_write_target", rc, IBV_ODP_SUPPORT_WRITE);
+inline const Need paged_reads = paging_for("odp_rc_read_source", rc, IBV_ODP_SUPPORT_READ);
 
 inline Owned<ibv_mr> register_on_demand(ibv_pd* pd, void* memory, size_t length,
                                         unsigned access = local_access()) {

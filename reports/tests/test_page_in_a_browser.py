@@ -6,6 +6,7 @@ import pytest
 from sample_results import sample_without_baseline
 
 from verbs_conform_reports import page
+from verbs_conform_reports.capabilities import from_survey, tallied
 from verbs_conform_reports.model import INTERPOSE_VARIABLE, Case, Outcome
 
 ENTER, TAB = "\ue007", "\ue004"
@@ -64,6 +65,19 @@ def test_the_matrix_narrows_to_differences(view):
     view.find("[name=differences]").click()
     assert view.areas() == ["cq", "mw"]
     view.find("[name=judged]").click()
+    view.browser.refresh()
+    assert view.areas() == ["cq"]
+
+
+def test_a_capability_that_failed_leads_to_its_cases(view):
+    results = results_of("rxe0", pd="fail", cq="fail", mw="pass")
+    [run] = results.runs
+    for case in run.cases[1:]:
+        case.capabilities = ["srq"]
+    results.runs = [tallied(replace(run, capabilities=from_survey({"srq": True})))]
+    view.open(results, SIW)
+    assert view.texts("#capabilities a") == ["failed in 1 of 2 cases"]
+    view.browser.get(view.find("#capabilities a").get_attribute("href"))
     view.browser.refresh()
     assert view.areas() == ["cq"]
 

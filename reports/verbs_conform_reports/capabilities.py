@@ -143,6 +143,10 @@ def tested_by(case_id: str, needs: Iterable[str]) -> list[str]:
     ]
 
 
+def tests_a_limit(case_id: str) -> bool:
+    return any(ROWS[name].kind is Kind.LIMIT for name in tested_by(case_id, ()))
+
+
 def tallied(run: Run) -> Run:
     """The run, with what its cases show of each capability.
 

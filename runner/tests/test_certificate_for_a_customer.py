@@ -10,6 +10,7 @@ from certifying import ANSWER, DATAGRAM, LIST, POLL, SEND, WAIVER
 
 from verbs_conform.certification import archive, issuing
 from verbs_conform.certification.appraisal import Appraisal
+from verbs_conform.certification.profiles import Profile
 from verbs_conform.session.progress import TerminalDisplay
 
 WRONG_BYTES = failure("other bytes", "sink: Holds(pattern(8))")
@@ -99,6 +100,17 @@ def test_an_applications_cases_run_but_stay_out_of_the_verdict(bench, certifier)
     assert "will not work It relies on an unlisted behaviour, which fails" in first_page(certifier)
     assert certifier.certificate()["capabilities"]["max_sge"]["limit"] == 30
     assert b"failed in 1 of 7 cases" in certifier.files()["certificate.html"]
+
+
+def test_a_released_profile_also_tests_the_limits(bench, certifier, monkeypatch):
+    widest = "verbs/device/exact_limits/max_sge_is_granted[send_sge]"
+    bench.catalogue.append(entry(widest))
+    bench.devices = [device("acme0", port(advertised={"max_sge": 30}))]
+    bench.cases[widest] = failure()
+    monkeypatch.setattr(Profile, "released", True)
+    assert (certifier.certify().code, certifier.verify().code) == (0, 0)
+    assert certifier.certificate()["capabilities"]["max_sge"]["standing"] == "broken"
+    assert "UCX" in first_page(certifier)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,12 @@ def test_the_outcome_decides_where_no_check_failed(outcome, expected):
     assert effects_of(POLL, outcome=Outcome(outcome)) == expected
 
 
+def test_a_request_that_never_completes_is_a_hang():
+    assert f'"{effects.NO_COMPLETION}"' in (ROOT / "harness/src/verbs/completion.cc").read_text()
+    shown = [("qp.next_send_completion(): Succeeded()", effects.NO_COMPLETION)]
+    assert effects.effects_of(POLL, Outcome.FAIL, shown) == ["crash"]
+
+
 def test_a_finding_may_state_its_effect():
     finding = shipped().named("mlx5-ah-pd-unchecked")
     [signature] = finding.signatures

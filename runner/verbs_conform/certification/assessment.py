@@ -77,7 +77,7 @@ def assess(
 def with_blockers(certificate: Certificate, results: Results) -> Certificate:
     """Rules out conformance after an oops or a lost host, whatever the waivers, tags or owners."""
     listed = {name for each in certificate.sets for name in each.unjudged + each.inapplicable}
-    runs = [  # A case that ran only for an application counts if it does harm, not if it skips.
+    runs = [  # A case that is not the profile's counts if it does harm, not if it skips.
         replace(
             run, cases=[c for c in run.cases if c.outcome is not Outcome.SKIP or c.id in listed]
         )

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple, Optional
 
 from verbs_conform_reports.codec import FormatError, decode
-from verbs_conform_reports.model import ROLES, Outcome, Results, Run, Status
+from verbs_conform_reports.model import ROLES, Kind, Outcome, Results, Run, Status
 
 from ..applications import cases_relied_on
 from ..store.journal import lines_of, replay_records
@@ -39,7 +39,7 @@ def record_from(journal: bytes, profile: Profile) -> Record:
         raise Rejected(f"the interposer ({run.interposed}) was loaded, so it is not of the device")
     if results.baseline:
         raise Rejected("the run had a baseline")
-    _require_each_case_once(results.runs, profile, cases_relied_on(results.applications))
+    _require_each_case_once(results.runs, profile, _outside_the_verdict(results))
     cases = [case for run in results.runs for case in run.cases]
     if sum(replay.attempts().values()) != sum(len(case.attempts) for case in cases):
         raise Rejected("its journal has results of cases that it does not list")
@@ -48,6 +48,14 @@ def record_from(journal: bytes, profile: Profile) -> Record:
     edited = [case.id for case in cases if case.outcome is Outcome.PASS and case.failed_checks]
     _reject("pass, although a check failed", edited)
     return Record(results, replay.resumed, _appraisal_in(journal))
+
+
+def _outside_the_verdict(results: Results) -> set[str]:
+    """The cases that may run beside the profile's: the applications', and the limits'."""
+    run = results.runs[0]
+    limits = {name for name, row in run.capabilities.items() if row.kind is Kind.LIMIT}
+    of_limits = {case.id for case in run.cases if limits.intersection(case.capabilities)}
+    return cases_relied_on(results.applications) | of_limits
 
 
 def _appraisal_in(journal: bytes) -> Optional[Appraisal]:
@@ -65,7 +73,7 @@ def _require_one_port(runs: list[Run]) -> None:
         raise Rejected("its journal is not of one run in loopback, or of one in each role")
 
 
-def _require_each_case_once(runs: list[Run], profile: Profile, of_applications: set[str]) -> None:
+def _require_each_case_once(runs: list[Run], profile: Profile, besides: set[str]) -> None:
     """The first run has every case. A second, as responder, has only those with a far end."""
     transport = runs[0].transport
     listed, cases = profile.cases_for(transport), cases_by_any_id(runs[0])
@@ -76,7 +84,7 @@ def _require_each_case_once(runs: list[Run], profile: Profile, of_applications: 
     _reject("stand for several of the profile's", [name for name, n in wanted.items() if n > 1])
     for run in runs:
         others = [case.id for case in run.cases if case.id not in wanted]
-        _reject("are not in the profile", [name for name in others if name not in of_applications])
+        _reject("are not in the profile", [name for name in others if name not in besides])
         times = Counter(case.id for case in run.cases for _ in range(len(case.attempts) or 1))
         _reject("are duplicated", [name for name, n in times.items() if n > 1])
 

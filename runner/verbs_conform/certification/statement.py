@@ -40,7 +40,7 @@ def with_statement(
         for use in certificate.waivers
     ]
     kinds = _kinds_in(fault for use in uses for fault in use.faults)
-    grave = " and ".join(_IN_THE_VERDICT[kind] for kind in kinds if kind in _IN_THE_VERDICT)
+    grave = ", ".join(_IN_THE_VERDICT[kind] for kind in kinds if kind in _IN_THE_VERDICT)
     of_the_host = [name for each in own for name in each.not_the_devices]
     of_the_host += [name for each in libraries for name in each.failed + each.waived]
     return replace(

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Optional
 
+from verbs_conform_reports.capabilities import tests_a_limit
 from verbs_conform_reports.certificate import Standing
 from verbs_conform_reports.certificate_views import print_certificate
 from verbs_conform_reports.conclusion import ExitCode
@@ -185,5 +186,7 @@ def _execute(profile: Profile, session: Session, ids: dict[str, str]) -> None:
     relied_on = cases_relied_on(session.plan.heading.applications)
     wanted = {ids[name] for name in listed}
     wanted |= {name for name in relied_on if not name.startswith(private.ID_PREFIX)}
+    if profile.released:  # For the capability sheet.
+        wanted |= set(filter(tests_a_limit, entries))
     jobs = [(run, e) for run, e in candidates if run.port == port.name and e["id"] in wanted]
     session.execute(jobs, Observer())

@@ -5,7 +5,7 @@ matcher judges both the data and the status, a mismatch counts as wrong data.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Optional
 
 from verbs_conform_reports.model import Effect, Outcome
@@ -13,6 +13,7 @@ from verbs_conform_reports.model import Effect, Outcome
 from .symptoms import KERNEL_CHECKS, Symptom
 
 GUARD_CHECK = "guard bytes"
+NO_COMPLETION = "no completion"  # The symbol of a completion that never came.
 # The matchers and accessors that look at a message's bytes, length, order or immediate data.
 OF_DATA = frozenset(
     {"Holds", "HoldsWord", "Unchanged", "Untouched", "Transferred", "MovesTheData", "Moved"}
@@ -40,12 +41,13 @@ _CALL = re.compile(r"(\w+)\(")
 def effects_of(
     case_id: str,
     outcome: Optional[Outcome],
-    shown: Iterable[Symptom],
+    shown: Collection[Symptom],
     known: Iterable[Effect] = (),
 ) -> list[Effect]:
     """The gravest comes first. `known` replaces what the checks suggest, but never a crash."""
     checks = {check for check, _ in shown}
-    found = set(known) or {_of_check(case_id, check) for check in checks - _OF_A_CRASH - {"set-up"}}
+    judged = [each for each in shown if each[0] not in _OF_A_CRASH | {"set-up"}]
+    found = set(known) or {_of_check(case_id, *each) for each in judged}
     if outcome in (Outcome.CRASH, Outcome.TIMEOUT) or checks & _OF_A_CRASH:
         found.add(Effect.CRASH)
     return gravest_first(found)
@@ -57,8 +59,10 @@ def gravest_first(effects: Iterable[Effect]) -> list[Effect]:
     return [each for each in ordered if each.is_grave] or ordered
 
 
-def _of_check(case_id: str, check: str) -> Effect:
+def _of_check(case_id: str, check: str, seen: str) -> Effect:
     calls = set(_CALL.findall(check))
     if calls & OF_PROTECTION or (calls & OF_REFUSAL and case_id.startswith(PROTECTION_CASES)):
         return Effect.LOST_PROTECTION
-    return Effect.WRONG_DATA if check == GUARD_CHECK or calls & OF_DATA else Effect.WRONG_STATUS
+    if check == GUARD_CHECK or calls & OF_DATA:
+        return Effect.WRONG_DATA
+    return Effect.CRASH if seen == NO_COMPLETION else Effect.WRONG_STATUS

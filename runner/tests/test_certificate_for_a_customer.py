@@ -57,6 +57,13 @@ def test_a_grave_waived_fault_stands_beside_the_verdict(bench, certifier, result
     assert certifier.verify("--require", "conformant-with-minor-waivers").code == 1
 
 
+def test_the_words_for_several_grave_kinds_are_part_of_the_format(bench, certifier):
+    bench.cases = {SEND: {"outcome": "crash"}, DATAGRAM: WRONG_BYTES}
+    certifier.certify(*certifier.waivers(ERRATUM))
+    why = "3 cases met, 2 waived; the waived faults include wrong data, a crash or a hang"
+    assert certifier.certificate()["why"] == why
+
+
 def test_a_wrong_status_is_minor_and_no_waiver_can_say_so_of_another_fault(bench, certifier):
     bench.cases[SEND] = failure()
     claim = certifier.waivers(WAIVER + 'effect = "wrong_status"\n')

@@ -47,8 +47,9 @@ def test_a_sound_bundle_exits_0_whatever_its_verdict(bench, failed, monkeypatch)
     assert_rejected(failed.verify("--profile", EXAMPLE / "tiny"), "another profile")
 
 
-def test_the_manuals_example_verifies(bench):
-    done = bench.command("verify", EXAMPLE / "rxe.tar.gz", "--profile", EXAMPLE / "tiny")
+@pytest.mark.parametrize("path", [EXAMPLE / "rxe.tar.gz", SAMPLES / "format-1-rxe.tar.gz"])
+def test_the_manuals_example_verifies_as_does_the_first_releases(bench, path):
+    done = bench.command("verify", path, "--profile", EXAMPLE / "tiny")
     assert (done.code, "NOT CONFORMANT" in done.out) == (0, True)
 
 

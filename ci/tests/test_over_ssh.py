@@ -49,6 +49,16 @@ def test_a_case_spans_two_hosts(build, hosts, run):
     assert any("libibverbs" in path for path in done.runs[0]["environment"]["libraries"])
 
 
+def test_a_wrapper_runs_on_the_other_host(build, hosts, run, capfd):
+    hosts.add_here("one", LD_PRELOAD=build / "lib/libfake_verbs.so", FAKE_VERBS_DEVICES="far0")
+    wrapper = """sh -c 'echo "$FAKE_VERBS_DEVICES is here"; exec "$@"' sh"""
+
+    done = run("fake-suite", "fake/verdicts/passes", "--host", "one", "--wrap", wrapper)
+
+    assert done.cases[0]["passes"]["outcome"] == "pass"
+    assert "far0 is here" in capfd.readouterr().out
+
+
 def test_a_host_that_panics_costs_one_case(hosts, run):
     hosts.add_guest("guest")
 

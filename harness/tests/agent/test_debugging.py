@@ -64,7 +64,7 @@ def test_a_wrapper_that_fails_is_not_the_devices_fault(run, tmp_path, script, me
 def test_gdb_stops_in_the_case_and_at_its_failed_check_and_knows_the_libraries(run):
     commands = "info sharedlibrary\nshell sleep 0.2\ncontinue\nbacktrace\ncontinue\n"
     done = run("fake/verdicts/fails", "--gdb", "--timeout-scale", "0.005", typed=commands)
-    assert re.search(r"breakpoint 1, conform_case_fails \(\)\s+at \S*verdicts.cc", done.stdout)
+    assert re.search(r"Breakpoint 1, conform_case_fails \(\)\s+at \S*verdicts.cc", done.stdout)
     assert re.search(r"Yes .*libibverbs.so", done.stdout)
     assert re.search(r"(?s)#0 .*check_failed.*#\d .*conform_case_fails", done.stdout)
     assert done.cases["fails"]["outcome"] == "fail"  # And no timeout, 0.1 s after the start.

@@ -19,7 +19,7 @@ def gdb_command(job: Job, suite_folder: Path) -> list[str]:
     commands = [
         "set breakpoint pending on",
         *(f'directory "{each}"' for each in checkout if (each / job.entry["file"]).exists()),
-        f"tbreak conform_case_{name}",
+        f"break conform_case_{name}",
         f"break {_AT_A_FAILED_CHECK}",
         "run",
         *(rf"echo {line}\n" for line in [*_why_no_symbols(job), _HINT]),

@@ -1,5 +1,6 @@
 """Programs that the runner starts through the real agent, on this host."""
 
+import os
 import random
 
 import pytest
@@ -9,6 +10,7 @@ from verbs_conform.catalogue.suite import Suite
 from verbs_conform.config.settings import Placement
 from verbs_conform.execution.pool import open_workers
 from verbs_conform.execution.shell import MachineLost
+from verbs_conform.support.errors import UsageError
 
 
 @pytest.fixture
@@ -24,6 +26,11 @@ def test_a_program_has_its_streams_folder_variables_and_exit_code(shell, tmp_pat
 
 def test_arguments_are_data(shell):
     assert shell.run(["printf", "[%s]", "$HOME", "", "--"]).output == "[$HOME][][--]"
+
+
+def test_what_the_protocol_cannot_carry_is_refused(shell):
+    with pytest.raises(UsageError, match="must be UTF-8"):
+        shell.run(["cat", os.fsdecode(b"\xff")])
 
 
 @pytest.mark.parametrize(("command", "status"), [("kill -9 $$", 137), (["no-such-program"], 127)])

@@ -8,7 +8,7 @@ from typing import Optional, Union
 from ..agent.attachment import Attachment
 from ..agent.client import NO_DEADLINE, AgentLost, RequestRefused
 from ..lab.errors import last_lines
-from ..support.errors import Unavailable
+from ..support.errors import Unavailable, UsageError
 from .connection import Connection
 from .kernel_frames import kernel_backtrace
 
@@ -76,6 +76,9 @@ class Shell:
         connection = self._connection
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [*map(str, command)]
         words = connection.backend.entering(self._folder) + words
+        for text in [*words, *variables.values()]:
+            if text.encode(errors="replace").decode() != text:
+                raise UsageError(f"a command, its folder and its variables must be UTF-8: {text!r}")
         request = connection.agent.request_to_execute(
             words, variables, seconds, **attachment.members()
         )

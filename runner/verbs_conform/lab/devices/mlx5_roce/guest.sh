@@ -38,7 +38,7 @@ has_rxe() { [ -d /sys/class/infiniband/rxe0 ]; }
 # This runs before the snapshot, when there are no cards yet.
 create() {
     /lab/bin/ip -batch - <<END
-link set eth0 name cable mtu 4200 arp off addrgenmode none
+link set eth0 name cable mtu 4200 arp off promisc on addrgenmode none
 link set cable alias "scripted-peer 198.18.2.3 2001:db8:5::3"
 link set cable up
 END

@@ -34,8 +34,8 @@ CORE_NEEDS = "rc rdma_read killable_peer one_process fresh_process exclusive_dev
 IMMEDIATE_NEEDS = {"send_immediate", "write_immediate"}
 # What a host does not supply by default. A function's name stands for a library that has it.
 HOST_NEEDS = (
-    "lab root multicast unreachable_address impaired_link locked_memory raw_packet looped_frames "
-    "dmabuf ibv_ rdma_write_cm_event rdma_resolve_addrinfo repoll_ "
+    "lab root multicast unreachable_address impaired_link locked_memory raw_packet "
+    "looped_frames looped_unicast dmabuf ibv_ rdma_write_cm_event rdma_resolve_addrinfo repoll_ "
     "af_ib initial_namespace several_lids several_levels"
 )
 # Id fragments of cases that discover only at run time that the host lacks something.

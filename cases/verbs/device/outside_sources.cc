@@ -119,8 +119,7 @@ CASE(the_gids_are_those_of_sysfs, should("Each GID is the one that sysfs shows a
 
 CASE(the_rate_is_that_of_the_interface,
      should("On Ethernet, a port's width times its speed is the speed of its interface"),
-     basis(one_truth, practice("NCCL and UCX weigh their ports by width times speed")),
-     tags("provisional")) {
+     basis(one_truth, practice("NCCL and UCX weigh their ports by width times speed"))) {
   if (device().port.link_layer != IBV_LINK_LAYER_ETHERNET) unsupported("the port is not Ethernet");
   long speed = 0;
   std::ifstream(interface_file("speed")) >> speed;

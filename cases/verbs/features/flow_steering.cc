@@ -31,7 +31,7 @@ CASE(without_the_flag_a_flow_is_refused,
 
 CASE(with_the_flag_a_flow_is_granted,
      must("A device that advertises flow steering creates and destroys a raw packet QP's flow"),
-     basis(availability), needs(flow_steering, raw_packet), tags("provisional")) {
+     basis(availability), needs(flow_steering, raw_packet)) {
   const auto flow = create_flow(ready_raw_qp(), unused_mac());
 
   ASSERT_THAT(flow, Succeeds());
@@ -40,7 +40,7 @@ CASE(with_the_flag_a_flow_is_granted,
 
 CASE(only_matching_frames_are_steered,
      must("A frame that differs from a flow in a masked field does not reach the flow's QP"),
-     basis(steers), needs(looped_frames, exclusive_device), tags("provisional")) {
+     basis(steers), needs(looped_frames, exclusive_device)) {
   const auto qp = ready_raw_qp();
   const Buffer sink = await_frame(qp);
   ASSERT_THAT(create_flow(qp, group_mac()), Succeeds());
@@ -52,7 +52,7 @@ CASE(only_matching_frames_are_steered,
 }
 
 CASE(a_destroyed_flow_steers_nothing, must("Once its flow is destroyed, a QP receives no frame"),
-     basis(steers), needs(looped_frames, exclusive_device), tags("provisional")) {
+     basis(steers), needs(looped_frames, exclusive_device)) {
   const auto qp = ready_raw_qp();
   await_frame(qp);
   const auto flow = create_flow(qp, group_mac());
@@ -67,7 +67,7 @@ CASE(a_destroyed_flow_steers_nothing, must("Once its flow is destroyed, a QP rec
 CASE(the_tag_reaches_the_completion, must("A frame's completion carries the tag of its flow"),
      basis(man("ibv_create_flow.3", "IBV_FLOW_SPEC_ACTION_TAG tags the packets that match"),
            man("ibv_create_cq_ex.3", "ibv_wc_read_flow_tag gives the completion's flow tag")),
-     needs(looped_frames, exclusive_device), tags("provisional")) {
+     needs(looped_frames, exclusive_device)) {
   const auto cq = create_cq_with(IBV_WC_EX_WITH_FLOW_TAG);
   require_supported(cq, "ibv_create_cq_ex");
   const auto qp = ready_raw_qp(device().pd, ibv_cq_ex_to_cq(cq));
@@ -84,7 +84,7 @@ CASE(every_bit_of_a_tag_arrives,
      should("A flow's tag reaches the completion whole, whichever of its bits are set, unless the "
             "flow is refused"),
      basis(man("ibv_create_cq_ex.3", "ibv_wc_read_flow_tag gives the completion's flow tag")),
-     needs(looped_frames, exclusive_device), tags("provisional")) {
+     needs(looped_frames, exclusive_device)) {
   const auto cq = create_cq_with(IBV_WC_EX_WITH_FLOW_TAG);
   require_supported(cq, "ibv_create_cq_ex");
   const auto qp = ready_raw_qp(device().pd, ibv_cq_ex_to_cq(cq));

@@ -25,6 +25,11 @@ inline Bytes frame(uint16_t type = experimental_type) {
   return header + pattern(frame_bytes - header.size());
 }
 
+inline Bytes with_vlan(const Bytes& frame, uint16_t tag) {
+  const std::array<uint16_t, 2> header{htons(0x8100), htons(tag)};
+  return frame.slice(0, 12) + bytes_at(&header, sizeof header) + frame.slice(12, frame.size() - 12);
+}
+
 inline Owned<ibv_qp> create_raw_qp(ibv_pd* pd, ibv_cq* cq) {
   ibv_qp_init_attr request{
       .send_cq = cq, .recv_cq = cq, .cap = {8, 8, 1, 1}, .qp_type = IBV_QPT_RAW_PACKET};
@@ -32,15 +37,24 @@ inline Owned<ibv_qp> create_raw_qp(ibv_pd* pd, ibv_cq* cq) {
   return own(ibv_create_qp(pd, &request));
 }
 
+inline Status initialize_raw_qp(ibv_qp* qp) {
+  const Transition init{{.qp_state = IBV_QPS_INIT, .port_num = device().port_number},
+                        IBV_QP_STATE | IBV_QP_PORT};
+  return init.apply(qp);
+}
+
+// From RESET to RTS.
+inline void start_raw_qp(ibv_qp* qp) {
+  ASSERT_THAT(initialize_raw_qp(qp), Succeeds());
+  ASSERT_THAT(move_to(qp, IBV_QPS_RTR), Succeeds());
+  ASSERT_THAT(move_to(qp, IBV_QPS_RTS), Succeeds());
+}
+
 // A raw packet QP in RTS, with one CQ.
 inline Owned<ibv_qp> ready_raw_qp(ibv_pd* pd = device().pd, ibv_cq* cq = nullptr) {
   auto qp = create_raw_qp(pd, cq ? cq : create_cq(64, nullptr, pd->context).get());
   require(qp, "ibv_create_qp");
-  const Transition init{{.qp_state = IBV_QPS_INIT, .port_num = device().port_number},
-                        IBV_QP_STATE | IBV_QP_PORT};
-  ASSERT_THAT(init.apply(qp), Succeeds());
-  ASSERT_THAT(move_to(qp, IBV_QPS_RTR), Succeeds());
-  ASSERT_THAT(move_to(qp, IBV_QPS_RTS), Succeeds());
+  start_raw_qp(qp);
   return qp;
 }
 
@@ -63,25 +77,54 @@ inline void send_frames(const std::vector<Bytes>& frames) {
   }
 }
 
+// The attributes and the specifications of a flow, as ibv_create_flow takes them.
+struct Rule {
+  template <class Spec>
+  Rule with(const Spec& spec) const {
+    Rule longer = *this;
+    longer.specs = specs + bytes_at(&spec, sizeof spec);
+    ++longer.attr.num_of_specs;
+    return longer;
+  }
+
+  Owned<ibv_flow> try_on(ibv_qp* qp) const {
+    ibv_flow_attr head = attr;
+    head.size = sizeof head + specs.size();
+    head.port = device().port_number;
+    Bytes whole = bytes_at(&head, sizeof head) + specs;
+    errno = 0;
+    return own(ibv_create_flow(qp, reinterpret_cast<ibv_flow_attr*>(whole.data())),
+               Stage::attachment, ibv_destroy_flow);
+  }
+
+  // No flag says which specifications and actions a device has.
+  Owned<ibv_flow> attach_to(ibv_qp* qp) const {
+    auto flow = try_on(qp);
+    if (flow.status().error() == EINVAL) unsupported("the device does not take this kind of flow");
+    require_supported(flow, "ibv_create_flow");
+    return flow;
+  }
+
+  ibv_flow_attr attr{};
+  Bytes specs;
+};
+
+inline ibv_flow_spec_eth frames_to(const Bytes& mac, uint16_t type = 0) {
+  ibv_flow_spec_eth spec{.type = IBV_FLOW_SPEC_ETH,
+                         .size = sizeof(ibv_flow_spec_eth),
+                         .val = {.ether_type = htons(type)},
+                         .mask = {.ether_type = static_cast<uint16_t>(type == 0 ? 0 : 0xffff)}};
+  std::ranges::copy(mac, spec.val.dst_mac);
+  std::ranges::fill(spec.mask.dst_mac, 0xff);
+  return spec;
+}
+
 // A flow for the experimental EtherType at this address, with any actions.
 template <class... Actions>
 Owned<ibv_flow> create_flow(ibv_qp* qp, const Bytes& mac, const Actions&... actions) {
-  ibv_flow_spec_eth spec{.type = IBV_FLOW_SPEC_ETH,
-                         .size = sizeof(ibv_flow_spec_eth),
-                         .val = {.ether_type = htons(experimental_type)},
-                         .mask = {.ether_type = 0xffff}};
-  std::ranges::copy(mac, spec.val.dst_mac);
-  std::ranges::fill(spec.mask.dst_mac, 0xff);
-  const ibv_flow_attr attr{
-      .type = IBV_FLOW_ATTR_NORMAL,
-      .size = (sizeof(ibv_flow_attr) + sizeof spec) + (0 + ... + sizeof actions),
-      .num_of_specs = 1 + sizeof...(actions),
-      .port = device().port_number};
-  Bytes rule = ((bytes_at(&attr, sizeof attr) + bytes_at(&spec, sizeof spec)) + ... +
-                bytes_at(&actions, sizeof actions));
-  errno = 0;
-  return own(ibv_create_flow(qp, reinterpret_cast<ibv_flow_attr*>(rule.data())), Stage::attachment,
-             ibv_destroy_flow);
+  Rule rule = Rule{}.with(frames_to(mac, experimental_type));
+  ((rule = rule.with(actions)), ...);
+  return rule.try_on(qp);
 }
 
 inline const Need raw_packet = capability("raw_packet", [] {

@@ -174,7 +174,7 @@ CASE(the_flags_of_a_work_queue_outside_its_masks,
      must("ibv_create_wq and ibv_modify_wq ignore the members that their masks leave out"),
      basis(man("ibv_create_wq.3", "comp_mask identifies the valid fields"),
            man("ibv_modify_wq.3", "the WQ is modified as attr_mask says")),
-     needs(work_queues), tags("provisional")) {
+     needs(work_queues)) {
   ibv_wq_init_attr request = small_wq_request();
   request.create_flags = garbage<uint32_t>();
   auto change = garbage<ibv_wq_attr>();

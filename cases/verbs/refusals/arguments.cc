@@ -176,7 +176,7 @@ CASE(undefined_advice_flags, should("ibv_advise_mr refuses each undefined bit of
 CASE(hash_fields_that_are_not_advertised,
      should("A hashing QP is refused for each bit of the field mask that the device does not "
             "advertise, the upper 32 too"),
-     basis(probing), needs(rss, raw_packet), tags("provisional")) {
+     basis(probing), needs(rss, raw_packet)) {
   Bytes key = pattern(40);
   ibv_qp_init_attr_ex request{
       .qp_type = IBV_QPT_RAW_PACKET,
@@ -198,7 +198,7 @@ CASE(hash_fields_that_are_not_advertised,
 CASE(a_flow_with_a_bad_port_or_flag,
      should("A flow is refused on a port that does not exist, and for each undefined flag"),
      basis(probing, man("ibv_create_flow.3", "port is the number of the flow's uplink port")),
-     needs(flow_steering, raw_packet), tags("provisional")) {
+     needs(flow_steering, raw_packet)) {
   const auto qp = ready_raw_qp();
   const uint8_t port = device().port_number;
   require(try_flow(qp, {.port = port}), "ibv_create_flow");
@@ -276,8 +276,7 @@ CASE(a_controlled_qkey_needs_privilege,
 }
 
 CASE(raw_packets_need_privilege, should("An ordinary user cannot create a raw packet QP"),
-     basis(practice("a raw packet QP sends any frame, as a raw socket does")), needs(raw_packet),
-     tags("provisional")) {
+     basis(practice("a raw packet QP sends any frame, as a raw socket does")), needs(raw_packet)) {
   EXPECT_THAT(as_ordinary_user(1 << 20,
                                [](ibv_pd* pd) {
                                  EXPECT_THAT(create_raw_qp(pd, create_cq(4, nullptr, pd->context)),

@@ -252,7 +252,7 @@ CASE(an_atomic_request,
 }
 
 CASE(a_hashing_qp, should("A hashing QP that cannot be queried or modified answers EOPNOTSUPP"),
-     basis(falls_back), needs(rss), tags("provisional")) {
+     basis(falls_back), needs(rss)) {
   const auto qp = create_hashing_qp(create_table_of(create_wq()));
   ibv_qp_attr attr{};
   ibv_qp_init_attr init{};

@@ -19,6 +19,9 @@ class Port {
   // Whether an arriving packet was sent by the far end of `path`.
   virtual bool comes_from(const Path& path, const Packet& packet) const = 0;
 
+  // A QP on `path` whose ACK timeout has a lower code than this waits this long instead.
+  virtual uint8_t least_ack_timeout(const Path& /*path*/) const { return 0; }
+
   // The largest payload of a datagram, in bytes.
   virtual uint32_t active_mtu() const = 0;
 

@@ -334,7 +334,8 @@ void Requester::restart_ack_timer() {
   overdue_ = false;
   ack_deadline_.reset();
   if (code != 0 && oldest_unacked_ < sent_end_) {
-    ack_deadline_ = qp_.adapter.clock.now() + ack_timeout(code);
+    const uint8_t least = qp_.port().least_ack_timeout(qp_.attributes.primary.path);
+    ack_deadline_ = qp_.adapter.clock.now() + ack_timeout(std::max(code, least));
   }
 }
 

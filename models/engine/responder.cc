@@ -92,7 +92,11 @@ void Responder::receive_duplicate(const Packet& request, Psn psn) {
   const std::optional<RequestPart> part = decode_request(request.opcode);
   if (!part) return;
   if (!is_read_or_atomic(part->operation)) {
-    if (request.ack_request) acknowledge(psn, syndrome::kAckWithoutCredits);
+    // As in hfi1, the ACK names the latest request, unless it would then pass a Read or an atomic.
+    const bool passes = !history_.empty() && history_.back().end_psn > psn;
+    if (request.ack_request) {
+      acknowledge(passes ? psn : expected_psn_ - 1, syndrome::kAckWithoutCredits);
+    }
     return;
   }
 

@@ -54,6 +54,12 @@ bool Port::comes_from(const engine::Path& path, const engine::Packet& packet) co
          is_addressed_to(own->second, packet);
 }
 
+// Whoever is on the link runs under emulation, and would drown in early retransmissions.
+uint8_t Port::least_ack_timeout(const engine::Path& path) const {
+  constexpr uint8_t k134Milliseconds = 15;
+  return has_mac(path.dmac) ? 0 : k134Milliseconds;
+}
+
 uint32_t Port::active_mtu() const {
   // IPv6, UDP, the BTH, an XRCETH, an AtomicETH and the ICRC, as in Linux's iboe_get_mtu().
   constexpr size_t kLongestHeaders = 40 + 8 + 12 + 4 + 28 + 4;

@@ -35,6 +35,7 @@ class Port final : public engine::Port {
 
   void transmit(const engine::Path& path, engine::Packet packet) override;
   bool comes_from(const engine::Path& path, const engine::Packet& packet) const override;
+  uint8_t least_ack_timeout(const engine::Path& path) const override;
   uint32_t active_mtu() const override;
   std::span<const uint16_t> pkeys() const override { return {&engine::kDefaultPkey, 1}; }
   void count_pkey_violation() override {}

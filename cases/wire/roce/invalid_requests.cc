@@ -221,10 +221,10 @@ CASE(a_faulty_receive_is_an_operational_error,
      should("A Send into a receive with a wrong lkey gets a remote-operational-error NAK"),
      basis(refused), needs(roce, scripted_peer)) {
   const auto [qp, wire] = connect_to_script();
-  const auto sink = qp.buffer(zeros(8));
+  const auto sink = qp.buffer(zeros(128));  // A shorter message may be put into its completion.
   require(qp.post(receive(sink.span().with_lkey(sink.span().lkey ^ 0x80))), "ibv_post_recv");
 
-  wire.send(SendOnly(0, payload(pattern(8))));
+  wire.send(SendOnly(0, payload(pattern(128))));
 
   EXPECT_THAT(wire.answer_to(0), Is(Nak(0, nak_code(operational_error))));
 }

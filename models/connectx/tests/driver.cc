@@ -49,14 +49,15 @@ Block inline_data(const Block& bytes) {
 
 Block remote(uint32_t key, uint64_t address) { return Block(16).set(0, 8, address).set(8, 4, key); }
 
-Driver::Driver() : ram(kRamSize), device(memory, *this, clock, {}) {
+Driver::Driver(ethernet::Cable* cable)
+    : ram(kRamSize), device(memory, *this, clock, {.cable = cable}) {
   if (!memory.add(0, ram, true)) throw std::logic_error("no RAM");
   command_queue = allocate();
   mailboxes_ = allocate(2 * kMailboxRoom);
   write_register(0x14, command_queue);
   uar = create(command(0x802));
   pd = create(command(0x800));
-  activate_port();
+  if (cable == nullptr) activate_port();
   eq = create_eq(~uint64_t{1 << 0x0a});
 }
 

@@ -93,7 +93,8 @@ class Driver : private pci::Interrupts {
   static constexpr uint16_t kLid = 5;
   static constexpr uint32_t kQkey = 0x1234;
 
-  Driver();
+  // With a cable, the port is Ethernet and stays down.
+  explicit Driver(ethernet::Cable* cable = nullptr);
 
   // Zeroed, and aligned to a page.
   uint64_t allocate(size_t size = 0x1000);

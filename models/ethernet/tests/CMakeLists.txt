@@ -1,0 +1,3 @@
+add_executable(models_ethernet_tests ethernet_test.cc)
+target_link_libraries(models_ethernet_tests PRIVATE models_ethernet GTest::gtest_main)
+add_test(NAME models.ethernet COMMAND models_ethernet_tests)

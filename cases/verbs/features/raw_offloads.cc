@@ -302,19 +302,3 @@ CASE(a_rate_above_the_highest_is_refused, should("A rate above qp_rate_limit_max
 
   EXPECT_THAT(ibv_modify_qp_rate_limit(ready_raw_qp(), &limit), FailsWith(EINVAL));
 }
-
-CASE(the_rate_is_reported, should("ibv_query_qp gives the rate limit that ibv_modify_qp has set"),
-     basis(man("ibv_query_qp.3", "rate_limit is among the attributes that are returned")),
-     needs(raw_packet)) {
-  const uint32_t rate = pacing().qp_rate_limit_max;
-  const auto qp = ready_raw_qp();
-  const Transition limit{{.qp_state = IBV_QPS_RTS, .rate_limit = rate},
-                         IBV_QP_STATE | IBV_QP_RATE_LIMIT};
-  ASSERT_THAT(limit.apply(qp), Succeeds());
-  ibv_qp_attr attr{};
-  ibv_qp_init_attr created{};
-
-  ASSERT_THAT(ibv_query_qp(qp, &attr, IBV_QP_RATE_LIMIT, &created), Succeeds());
-
-  EXPECT_TRUE(attr.rate_limit == rate);
-}

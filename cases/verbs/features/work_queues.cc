@@ -150,7 +150,7 @@ CASE(the_granted_sizes_can_be_used,
 }
 
 CASE(a_long_scatter_list_is_named, should("A receive with too many entries is refused, in bad_wr"),
-     basis(header("verbs.h", "ibv_post_wq_recv returns the request that failed, as ibv_post_recv")),
+     basis(header("verbs.h", "ibv_post_wq_recv has a bad_recv_wr, as ibv_post_recv has")),
      needs(work_queues)) {
   const auto wq = ready_wq();
   const Span sink = Buffer(device().pd, zeros(frame_bytes));

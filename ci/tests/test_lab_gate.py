@@ -15,6 +15,12 @@ def test_the_smoke_cases_match_it_on_mlx5(run_lab):
     assert (done.status, [run["transport"] for run in done.runs]) == (0, ["infiniband"])
 
 
+def test_a_few_match_it_on_mlx5_over_roce(run_lab):
+    areas = ("semantics/transfer/", "cm/connect/", "wire/roce/network_headers/")
+    done = run_lab(*areas, "--tag", "smoke", "--device", "mlx5_1", *GATE)
+    assert (done.status, [run["transport"] for run in done.runs]) == (0, ["roce"])
+
+
 def test_the_data_path_matches_it_with_the_far_end_in_a_child(run_lab):
     # A child triples the cost of a case, so ci/full runs the other cases.
     assert run_lab("semantics/", "--tag", "smoke", "--peer-in", "child", *GATE).status == 0

@@ -15,7 +15,7 @@ Connection connect_for_atomic_writes() {
   QpOptions options = unhurried();
   options.api = Api::wr;
   options.more_wr_operations = IBV_QP_EX_WITH_ATOMIC_WRITE;
-  return connect(options, unhurried());
+  return connect(options, options);  // The far end must know the operation too.
 }
 
 Status post_atomic_write(const QueuePair& qp, const Buffer& value, const Span& target) {

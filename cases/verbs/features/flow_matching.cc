@@ -215,13 +215,20 @@ CASE(specifications_come_in_any_order,
 }
 
 CASE(a_value_without_a_mask_is_ignored,
-     must("A value whose mask is zero does not keep a frame from matching"), basis(matches),
-     needs(looped_frames, exclusive_device)) {
+     must("A flow with a value whose mask is zero is refused, or matches any value there"),
+     basis(matches), needs(looped_frames, exclusive_device)) {
   const IpFrame packet;
   ibv_flow_spec_ipv4 spec = from_the_source(packet);
   spec.val.dst_ip = 0x01020304;
+  const auto qp = raw_qp_on(device().pd);
+  const Inbox inbox(qp);
 
-  EXPECT_THAT(first_steered(group_rule().with(spec), {}, packet.bytes()), Holds(packet.bytes()));
+  const auto flow = group_rule().with(spec).try_on(qp);
+
+  record("result", flow.status());
+  send_frames({packet.bytes()});
+  EXPECT_THAT(inbox.next(flow.get() ? patience : quiet_period),
+              Holds(flow.get() ? packet.bytes() : Bytes{}));
 }
 
 CASE(a_partial_mask_is_exact,

@@ -257,3 +257,63 @@ CASE(a_read_whose_offset_wraps,
 
   EXPECT_THAT(wire.next(), Terminates({rdmap_offset_wraps, rdmap_out_of_bounds}));
 }
+
+CASE(a_writes_later_segment_has_an_invalid_stag,
+     must("A Write whose second segment has an invalid STag is terminated, and that one is not "
+          "placed"),
+     basis(ddp("7.1", "the STag of every segment must be valid"), error_numbers), on_the_wire) {
+  const auto [cm, qp, wire] = accept_script();
+  const Buffer target = qp.expose(zeros(16));
+  const uint32_t invalid = deregistered(qp.expose(zeros(8))).rkey;
+  const Packet message = write_message(target, pattern(16));
+
+  wire.send(segment_of(message, 0, 8), segment_of(message, 8, 8).with(stag(invalid)), probe());
+
+  EXPECT_THAT(wire.next(), Terminates({ddp_invalid_stag}));
+  EXPECT_THAT(target.bytes().slice(8, 8), Holds(zeros(8)));
+}
+
+CASE(a_region_that_goes_during_a_write,
+     must("A Write's second segment is not placed if its region has been deregistered since the "
+          "first"),
+     basis(ddp("7.1 and 8.3.1", "every segment is validated, and a revoked STag gives no access")),
+     on_the_wire) {
+  const auto [cm, qp, wire] = accept_script();
+  const Buffer target = qp.expose(zeros(16));
+  const Packet message = write_message(target, pattern(16));
+  wire.send(segment_of(message, 0, 8));
+  // A device need not place a segment before the message is whole.
+  eventually([&] { return target.bytes() != zeros(16); }, quiet_period);
+  deregistered(target);
+
+  wire.send(segment_of(message, 8, 8), probe());
+
+  EXPECT_THAT(wire.next(), Terminates());
+  EXPECT_THAT(target.bytes().slice(8, 8), Holds(zeros(8)));
+}
+
+CASE(a_response_that_begins_outside_its_region,
+     must("A Read Response whose TO lies before the sink's region is terminated, and the Read does "
+          "not succeed"),
+     basis(ddp("7.1", "a segment's TO must fall within the buffer")), on_the_wire) {
+  const auto [cm, qp, wire] = connect_to_script();
+  const Packet response = read_response(begin_read(qp, wire, qp.buffer(zeros(8))), pattern(8));
+
+  wire.send(response.with(tagged_offset(response[tagged_offset] - 8)), probe());
+
+  EXPECT_THAT(wire.next(), Terminates());
+  EXPECT_THAT(qp.next_send_completion(), Failed());
+}
+
+CASE(a_responses_later_segment_overruns,
+     must("A Read Response whose second segment overruns the sink's region is terminated, and the "
+          "Read does not succeed"),
+     basis(ddp("7.1", "the end of every segment must fall within the buffer")), on_the_wire) {
+  const auto [cm, qp, wire] = connect_to_script();
+  const Packet response = read_response(begin_read(qp, wire, qp.buffer(zeros(16))), pattern(20));
+
+  wire.send(segment_of(response, 0, 8), segment_of(response, 8, 12), probe());
+
+  EXPECT_THAT(wire.next(), Terminates());
+  EXPECT_THAT(qp.next_send_completion(), Failed());
+}

@@ -233,3 +233,38 @@ CASE(the_peers_terminate_is_not_answered,
 
   EXPECT_THAT(wire.next(), Closed());
 }
+
+CASE(the_peers_terminate_for_a_write,
+     should("A Terminate that quotes only the DDP header of a Write ends the connection"),
+     basis(rdmap("4.8 and 5.4", "the Terminate for a Write has no RDMA header, and is delivered"),
+           rdmap("6.2.1", "after a Terminate the stream is torn down")),
+     on_the_wire) {
+  const auto [cm, qp, wire] = connect_to_script();
+  qp.receive_into(zeros(8));
+  require(qp.post(write(qp.buffer(pattern(8)), script_memory(8))), "ibv_post_send");
+  const Packet message = wire.next();
+  SETUP_THAT(message, Is(Write));
+
+  wire.send(terminate_message(ddp_invalid_stag)
+                .with(has_segment_length(1), has_ddp_header(1),
+                      segment_length(message[ulpdu_length]), ddp_header(ddp_header_of(message))));
+
+  EXPECT_THAT(wire.next(), Closed());
+  wire.send_fin();
+  EXPECT_THAT(qp.next_receive_completion(), Failed());
+}
+
+CASE(an_invalid_terminate_is_an_error,
+     must("A Terminate with a wrong MSN ends the stream, so that a later Send is not delivered"),
+     basis(rdmap("5.4 and 7.2", "a Terminate is validated, and an invalid one is an error"),
+           ddp("7.1", "after an error, all further segments are silently dropped")),
+     on_the_wire) {
+  const auto [cm, qp, wire] = accept_script();
+  qp.receive_into(zeros(8));
+
+  wire.send(terminate_message(rdmap_local_catastrophic).with(msn(0x10001)),
+            send_message(pattern(8)));
+  wire.send_fin();
+
+  EXPECT_THAT(qp.next_receive_completion(), Failed());
+}

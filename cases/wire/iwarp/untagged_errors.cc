@@ -248,3 +248,17 @@ CASE(invalidating_a_foreign_stag,
   EXPECT_THAT(wire.next(), Terminates({rdmap_may_not_invalidate, rdmap_cannot_invalidate}));
   EXPECT_THAT(qp.next_receive_completion(at_once), NotDelivered());
 }
+
+CASE(a_read_behind_an_unfinished_send,
+     must("A Read Request is not answered while an earlier Send lacks its last segment"),
+     basis(ddp("4.1", "a message is delivered only after every earlier one"),
+           rdmap("5.5, rule 12", "work on a Read Request begins only once it is delivered")),
+     on_the_wire) {
+  const auto [cm, qp, wire] = accept_script();
+  qp.receive_into(zeros(16));
+
+  wire.send(segment_of(send_message(pattern(16)), 0, 8), probe());
+
+  EXPECT_THAT(wire.next(quiet_period), Terminates() || Closed() || NoPacket());
+  EXPECT_THAT(qp.next_receive_completion(at_once), NotDelivered());
+}

@@ -11,7 +11,10 @@ const Parameter<bool> signalled{{"signalled", true}, {"unsignalled", false}};
 // It is odd, so that the end of TCP's window falls anywhere within an FPDU.
 constexpr size_t long_size = 200001;
 constexpr uint32_t most_messages = 40;  // More than TCP buffers at both ends, by Linux's defaults.
-constexpr ScriptOptions deep{.qp = {.send_depth = 2 * most_messages + 8, .send_sges = 2}};
+
+Scripted connect_deep() {
+  return connect_to_script({.qp = {.send_depth = 2 * most_messages + 8, .send_sges = 2}});
+}
 
 Request long_write(const Buffer& source) {
   return write({source.slice(0, 1001), source.slice(1001, long_size - 1001)},
@@ -46,7 +49,7 @@ CASE(long_messages_go_on_where_they_stopped,
      must("Writes that had to wait for the peer arrive whole, with right CRCs"),
      basis(whole_stream, mpa("4.4", "the CRC covers the whole FPDU")), on_the_wire,
      each(signalled)) {
-  const auto [cm, qp, wire] = connect_to_script(deep);
+  const auto [cm, qp, wire] = connect_deep();
 
   expect_the_writes(wire, clog(qp, *signalled));
 }
@@ -55,7 +58,7 @@ CASE(a_short_message_waits_its_turn,
      must("A short Send that is posted meanwhile follows the Writes, with its own bytes"),
      basis(whole_stream, rdmap("5.5, rule 13", "messages leave in the order of their requests")),
      on_the_wire) {
-  const auto [cm, qp, wire] = connect_to_script(deep);
+  const auto [cm, qp, wire] = connect_deep();
   const uint32_t count = clog(qp);
 
   // The source lies on two pages.
@@ -70,7 +73,7 @@ CASE(the_other_direction_stays_open,
      basis(rdmap("5.5, rule 2", "the two directions are not ordered against each other"),
            practice("two ends that each send before they receive would otherwise deadlock")),
      on_the_wire) {
-  const auto [cm, qp, wire] = connect_to_script(deep);
+  const auto [cm, qp, wire] = connect_deep();
   qp.receive_into(zeros(8));
   clog(qp);
 
@@ -83,7 +86,7 @@ CASE(a_read_is_answered_afterwards,
      must("A Read Request that comes while the device cannot send is answered later"),
      basis(rdmap("5.2.2 and 6.1", "each Read Request within the IRD gets its Response")),
      on_the_wire) {
-  const auto [cm, qp, wire] = connect_to_script(deep);
+  const auto [cm, qp, wire] = connect_deep();
   const Buffer source = qp.expose(pattern(5000, 1));
   const uint32_t count = clog(qp);
 
@@ -101,7 +104,7 @@ CASE(reads_beyond_the_ird_are_not_lost,
            ddp("7.1", "a message without a buffer is an error, unless the device holds it back")),
      on_the_wire) {
   constexpr int reads = 12;
-  const auto [cm, qp, wire] = connect_to_script(deep);
+  const auto [cm, qp, wire] = connect_deep();
   const Packet request = read_request(qp.expose(pattern(8)));
   clog(qp);
 
@@ -123,7 +126,7 @@ CASE(a_reset_fails_what_waits,
      basis(ddp("6.2.2", "after a fatal error, outstanding requests complete in error")),
      on_the_wire) {
   constexpr uint64_t waiting = 0xfa11;
-  const auto [cm, qp, wire] = connect_to_script(deep);
+  const auto [cm, qp, wire] = connect_deep();
   const Buffer source = qp.buffer(pattern(long_size));
   clog(qp);
   require(qp.post(send(source).id(waiting)), "ibv_post_send");

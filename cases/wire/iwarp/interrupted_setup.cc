@@ -6,7 +6,6 @@ namespace {
 const Source loss_is_detected = mpa("8", "MPA detects that TCP has closed, by FIN or by reset");
 const Source startup_time_out =
     mpa("7.1.2, rules 8 and 10", "the wait for the start-up frames has a reasonable time-out");
-const Source only_from_idle = iwarp_verbs("6.2.1", "a QP enters RTS only from Idle");
 
 // The text gives no figure.
 constexpr Duration reasonable{120'000};
@@ -89,7 +88,8 @@ CASE(bytes_behind_a_request_are_not_private_data,
 
 CASE(a_failed_qp_is_not_connected,
      should("A connection is not established if its QP has moved to error before the Reply comes"),
-     basis(only_from_idle), on_the_wire) {
+     basis(iwarp_verbs("6.2.4", "a QP in error has no stream, and cannot move to RTS")),
+     on_the_wire) {
   const Scripted ends = begin_connecting();
   const Packet request = take_request(ends.wire);
   require(ends.qp.move_to(IBV_QPS_ERR), "ibv_modify_qp");
@@ -101,7 +101,8 @@ CASE(a_failed_qp_is_not_connected,
 
 CASE(a_connected_qp_accepts_no_second_connection,
      should("rdma_accept fails for a QP that is connected already, and that connection goes on"),
-     basis(only_from_idle, man("rdma_accept.3", "qp_num names the QP if the id has none")),
+     basis(iwarp_verbs("6.2.3", "a QP takes a new stream only once it has left the old one"),
+           man("rdma_accept.3", "qp_num names the QP if the id has none")),
      on_the_wire) {
   const auto [first_cm, qp, first_wire] = accept_script();
   const auto [cm, wire] = listen_for_script();

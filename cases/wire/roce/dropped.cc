@@ -21,6 +21,7 @@ const Parameter<uint16_t> foreign_key{
     {"other", 0x8001}, {"one_bit", 0xfeff}, {"invalid", 0x8000}, {"zero", 0}};
 const Parameter<Service> other_service{
     {"as_rc", rc_service}, {"as_uc", uc_service}, {"as_ud", ud_service}};
+const Parameter<uint32_t> special_qp{{"zero", 0}, {"multicast", 0xffffff}};
 const Parameter<ibv_qp_state> idle_state{{"init", IBV_QPS_INIT}, {"err", IBV_QPS_ERR}};
 
 // In the lab, an address of the guest's that is neither the device's nor the script's.
@@ -144,6 +145,14 @@ CASE(another_qp_number,
 
   EXPECT_THAT(fate_of(stray_send().with(dest_qp(ends.qp.number() ^ 0x800000)), ends),
               Was("dropped"));
+}
+
+CASE(a_special_qp_number,
+     should("An RC packet for QP 0, or for the multicast QP number, reaches no QP"),
+     basis(not_for_this_qp), needs(roce, scripted_peer), each(special_qp)) {
+  const Scripted ends = connect_to_script();
+
+  EXPECT_THAT(fate_of(stray_send().with(dest_qp(*special_qp)), ends), Was("dropped"));
 }
 
 CASE(another_sender, should("A connected QP drops a packet from an address that is not its peer's"),

@@ -305,3 +305,41 @@ CASE(a_forgotten_atomic_is_not_carried_out,
   EXPECT_THAT(wire.answer_to(3), Is(AtomicAck(0, original_value(100))) || Is(Nak) || Is(Ack(3)));
   EXPECT_THAT(target, Holds(word(103)));
 }
+
+CASE(a_forgotten_read_gets_no_other_data,
+     should("A duplicate of a Read that is no longer remembered never gets a later Read's data"),
+     basis(read_again), needs(roce, scripted_peer, rdma_read)) {
+  const auto [qp, wire] = connect_to_script({.reads_in = 1});
+  Packets requests;
+  for (int number = 0; number < 3; ++number) {
+    requests.push_back(ReadRequest(number, reth(qp.expose(pattern(8, number)))));
+    wire.send(requests.back());
+    ASSERT_THAT(wire.response(), Is(ReadOnly(number)));
+  }
+
+  wire.send(requests[0], WriteOnly(3, reth({})));
+
+  EXPECT_THAT(wire.answer_to(3), Is(ReadOnly(0, payload(pattern(8)))) || Is(Nak) || Is(Ack(3)));
+}
+
+CASE(a_duplicate_read_needs_its_window,
+     should("A duplicate Read returns nothing through a window that has been invalidated"),
+     basis(practice("an application reuses memory once it has invalidated the window")),
+     needs(roce, scripted_peer, rdma_read, type2_windows)) {
+  const auto [qp, wire] = connect_to_script();
+  const auto memory = qp.buffer(pattern(8), {.access = IBV_ACCESS_MW_BIND});
+  const auto window = alloc_mw(IBV_MW_TYPE_2, qp.pd());
+  const Span source = memory.span().with_rkey(ibv_inc_rkey(window->rkey));
+  require(qp.post(bind_window(window, source.rkey,
+                              {memory.mr(), source.address, 8, IBV_ACCESS_REMOTE_READ})),
+          "ibv_post_send");
+  SETUP_THAT(qp.next_send_completion(), Succeeded());
+  wire.send(ReadRequest(0, reth(source)));
+  ASSERT_THAT(wire.response(), Is(ReadOnly(0, payload(pattern(8)))));
+  require(qp.post(local_invalidate(source.rkey)), "ibv_post_send");
+  SETUP_THAT(qp.next_send_completion(), Succeeded());
+
+  wire.send(ReadRequest(0, reth(source)), WriteOnly(1, reth({})));
+
+  EXPECT_THAT(wire.answer_to(1), Is(Nak) || Is(Ack(1)));
+}

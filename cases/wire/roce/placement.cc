@@ -58,6 +58,13 @@ Packet flush_of(int number, const Span& range, uint64_t type, uint64_t level = 0
   return UnknownOpcode(number, operation(flush_opcode), ack_request(1), payload(headers));
 }
 
+// The answer to a flush with PSN 0. If the flush is dropped, the Write takes that PSN, and its ACK
+// saves the wait for a time-out.
+Packet answer_to_flush(const Wire& wire, const Packet& flush) {
+  wire.send(flush, WriteOnly(0, reth({})));
+  return wire.answer_to(0);
+}
+
 Scripted connect_for_flushes() {
   return connect_to_script({.access = access_of({}) | flush_global_right});
 }
@@ -133,9 +140,10 @@ CASE(a_flush_is_answered,
   const auto [qp, wire] = connect_for_flushes();
   const auto region = flushable(qp);
 
-  wire.send(flush_of(0, region, global_visibility, *selectivity), WriteOnly(1, reth({})));
+  const Packet answer = answer_to_flush(wire, flush_of(0, region, global_visibility, *selectivity));
 
-  EXPECT_THAT(wire.answer_to(0), Answers(0));
+  ASSERT_THAT(answer, Answers(0));
+  wire.send(WriteOnly(1, reth({})));
   EXPECT_THAT(wire.answer_to(1), Is(Ack(1, msn(2))));
   EXPECT_THAT(region, Unchanged());
 }
@@ -144,8 +152,7 @@ CASE(a_duplicate_flush_is_answered, should("A duplicate flush is answered again"
      basis(lost_answer), needs(roce, scripted_peer, remote_flush)) {
   const auto [qp, wire] = connect_for_flushes();
   const Packet first = flush_of(0, flushable(qp), global_visibility);
-  wire.send(first);
-  ASSERT_THAT(wire.answer_to(0), Answers(0));
+  ASSERT_THAT(answer_to_flush(wire, first), Answers(0));
 
   wire.send(first, WriteOnly(1, reth({})));
 
@@ -157,9 +164,10 @@ CASE(a_flush_needs_the_regions_right,
      basis(flush_rights), needs(roce, scripted_peer, remote_flush)) {
   const auto [qp, wire] = connect_for_flushes();
 
-  wire.send(flush_of(0, qp.expose(pattern(64)), global_visibility));
+  const Packet answer =
+      answer_to_flush(wire, flush_of(0, qp.expose(pattern(64)), global_visibility));
 
-  EXPECT_THAT(wire.answer_to(0), Is(Nak(0, nak_code(access_error))));
+  EXPECT_THAT(answer, Is(Nak(0, nak_code(access_error))));
 }
 
 CASE(a_flush_needs_the_qps_right, should("A flush through a QP that lacks that right is refused"),
@@ -167,9 +175,9 @@ CASE(a_flush_needs_the_qps_right, should("A flush through a QP that lacks that r
      needs(roce, scripted_peer, remote_flush)) {
   const auto [qp, wire] = connect_to_script();
 
-  wire.send(flush_of(0, flushable(qp), global_visibility));
+  const Packet answer = answer_to_flush(wire, flush_of(0, flushable(qp), global_visibility));
 
-  EXPECT_THAT(wire.answer_to(0), Refuses(0));
+  EXPECT_THAT(answer, Refuses(0));
 }
 
 CASE(visibility_does_not_grant_persistence,
@@ -178,9 +186,9 @@ CASE(visibility_does_not_grant_persistence,
      needs(roce, scripted_peer, remote_flush)) {
   const auto [qp, wire] = connect_for_flushes();
 
-  wire.send(flush_of(0, flushable(qp), persistence));
+  const Packet answer = answer_to_flush(wire, flush_of(0, flushable(qp), persistence));
 
-  EXPECT_THAT(wire.answer_to(0), Refuses(0));
+  EXPECT_THAT(answer, Refuses(0));
 }
 
 CASE(a_flush_keeps_to_its_region, should("A flush of a range that overhangs its region is refused"),
@@ -188,7 +196,8 @@ CASE(a_flush_keeps_to_its_region, should("A flush of a range that overhangs its 
      needs(roce, scripted_peer, remote_flush)) {
   const auto [qp, wire] = connect_for_flushes();
 
-  wire.send(flush_of(0, flushable(qp).slice(1, 64), global_visibility));
+  const Packet answer =
+      answer_to_flush(wire, flush_of(0, flushable(qp).slice(1, 64), global_visibility));
 
-  EXPECT_THAT(wire.answer_to(0), Is(Nak(0, nak_code(access_error))));
+  EXPECT_THAT(answer, Is(Nak(0, nak_code(access_error))));
 }

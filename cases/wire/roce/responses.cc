@@ -132,6 +132,38 @@ CASE(a_response_to_an_idle_qp_is_ignored,
   EXPECT_EQ(qp.state(), IBV_QPS_RTS);
 }
 
+CASE(a_response_in_rtr_is_ignored,
+     should("An ACK that comes while the QP is in RTR does not complete its first Send in RTS"),
+     basis(stray), needs(roce, scripted_peer)) {
+  const auto [qp, wire] = connect_to_script({.state = IBV_QPS_RTR});
+  wire.send(Ack(0));
+  wire.round_trip();
+  advance(qp, wire, {});
+
+  requested(qp, wire, Op::send, 0);
+
+  EXPECT_THAT(completion_so_far(qp, wire), NoCompletion());
+}
+
+CASE(a_queue_drains_with_its_last_ack,
+     should("A QP in SQD raises IBV_EVENT_SQ_DRAINED when its last Send is acknowledged, and not "
+            "before"),
+     basis(man("ibv_get_async_event.3", "the event means that no message is in progress any more")),
+     needs(roce, scripted_peer)) {
+  const auto [qp, wire] = connect_to_script();
+  requested(qp, wire, Op::send, 0);
+  ibv_qp_attr draining{.qp_state = IBV_QPS_SQD, .en_sqd_async_notify = 1};
+  if (ibv_modify_qp(qp, &draining, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY) != 0) {
+    unsupported("the device's QPs do not enter SQD");
+  }
+  ASSERT_THAT(qp.next_async_event({IBV_EVENT_SQ_DRAINED}, quiet_period), NotRaised());
+
+  wire.send(Ack(0));
+
+  EXPECT_THAT(qp.next_send_completion(), Succeeded());
+  EXPECT_THAT(qp.next_async_event({IBV_EVENT_SQ_DRAINED}), Raised(IBV_EVENT_SQ_DRAINED));
+}
+
 CASE(a_stale_nak_is_ignored,
      should("A NAK for a request that has completed does not fail the next one"), basis(stray),
      needs(roce, scripted_peer)) {

@@ -381,3 +381,20 @@ CASE(progress_restores_the_rnr_retries, should("Each ACK restores the RNR retry 
     ASSERT_THAT(qp.next_send_completion(), Succeeded());
   }
 }
+
+CASE(a_nak_ends_the_wait_for_acks,
+     should("A requester that has stopped to wait for ACKs goes on from the PSN of a sequence NAK"),
+     basis(practice("the packet that asked for an ACK may be among those that were lost")),
+     needs(roce, scripted_peer)) {
+  constexpr int count = 140;
+  const auto [qp, wire] = connect_to_script();
+  const Bytes data = pattern(count * full);
+  require(qp.post(write(qp.buffer(data), script_memory(data.size()))), "ibv_post_send");
+  ASSERT_THAT(wire.repeated(2), Is(WriteMiddle));
+  while (wire.request(quiet_period).has(psn)) {
+  }
+
+  wire.send(Nak(1, nak_code(sequence_error)));
+
+  EXPECT_THAT(wire.repeated(1), Is(WriteMiddle(1, part(data, 1))));
+}

@@ -194,3 +194,18 @@ CASE(reads_and_atomics_are_dropped,
   EXPECT_THAT(foreign.memory, Unchanged());
   EXPECT_THAT(ends.wire.response(at_once), NoPacket());
 }
+
+CASE(a_message_keeps_its_operation,
+     should("The Last packet of a Send does not finish a UC Write, though its PSN is the expected "
+            "one"),
+     basis(unreliable), needs(roce, scripted_peer, uc_qp)) {
+  const auto [qp, wire] = connect_to_script({.type = uc});
+  qp.receive_into(zeros(2 * full));
+  const auto target = qp.expose(zeros(2 * full));
+
+  wire.send(write_packets(0, target, pattern(2 * full))[0], SendLast(1, payload(pattern(full))));
+
+  await_earlier_packets();
+  EXPECT_THAT(qp.next_receive_completion(at_once), NoCompletion());
+  EXPECT_THAT(target.bytes().slice(full, full), Holds(zeros(full)));
+}

@@ -15,6 +15,8 @@ from ..kernel.builder import plain_folder, workshop_for
 from .counters import FLAGS, Binary
 
 _RUNTIME = Path(__file__).with_name("library")
+# Some cases load it. It is not measured, since it replaces the close() that library/counters.c calls.
+_PRELOAD = "rspreload"
 _BUILDS_KEPT = 4
 _OPTIONS = (
     *("-GNinja", "-DCMAKE_C_COMPILER=gcc-12", "-DNO_MAN_PAGES=1", "-DNO_PYVERBS=1"),
@@ -56,7 +58,7 @@ def build_libraries(
     runtime = [file.read_bytes() for file in sorted(_RUNTIME.iterdir())]
     with plain_folder() as parent, workshop_for(parent, repr((source, _OPTIONS, runtime))) as build:
         try:
-            _compile(source, names, build, progress)
+            _compile(source, [*names, _PRELOAD], build, progress)
         except LabError as failure:
             raise DoesNotCompile(f"--coverage cannot build {source}. {failure}") from None
         files = {name: _library(build, name) for name in names}
@@ -65,7 +67,7 @@ def build_libraries(
         def fill(folder: Path, _: Path) -> None:
             (folder / "lib").mkdir()
             for file in (build / "lib").iterdir():
-                if file.resolve() in files.values():
+                if file.resolve() in files.values() or file.name == f"lib{_PRELOAD}.so":
                     shutil.copy(file, folder / "lib", follow_symlinks=False)
             for notes in build.rglob("*.gcno"):
                 copy = folder / "notes" / notes.relative_to(build)

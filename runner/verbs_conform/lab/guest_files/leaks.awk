@@ -5,10 +5,10 @@ function end_object() {
 }
 /^unreferenced object/ { end_object(); size = $5 + 0 }
 /^  comm / { split($0, parts, "\""); process = parts[2] }
-/^    (\[<.*>\] )?([A-Za-z_][^ ]*\+)?0x/ { trace = trace "<3>" $0 "\n" }
+/^    (\[<.*>\] )?([A-Za-z_][^ ]*\+)?0x/ { trace = trace "<6>" $0 "\n" }
 END {
     end_object()
     for (trace in objects) {
-        printf "<3>kmemleak: unreferenced objects: %d, the first of %s\n%s", objects[trace], first[trace], trace
+        printf "<6>kmemleak: unreferenced objects: %d, the first of %s\n%s", objects[trace], first[trace], trace
     }
 }

@@ -27,7 +27,7 @@ _HEADERS = "headers.tar.zst"
 _BUILT = (".*", "*.o", "*.a", "*.ko", "*.mod", "*.mod.c", "modules.order")
 
 # Only for the messages.
-_FILES_TO_COMPILE = 1400
+_FILES_TO_COMPILE = 1300
 _FILES_PER_MESSAGE = 100
 
 _VARIABLES = {

@@ -21,7 +21,9 @@ def install_kernel(tree: KernelTree, groups: Mapping[str, Sequence[str]], folder
     for name, module in in_load_order(chain(*groups.values()), tree.modules).items():
         (folder / f"modules/{name}.ko").write_bytes(module.content)
         strip_module(folder / f"modules/{name}.ko")
-    (folder / "kernel").write_bytes(bootable_kernel(tree.image.read_bytes()))
+    image = tree.image.read_bytes()
+    # Entered directly, Linux 6.12 with KASAN dies before its first message.
+    (folder / "kernel").write_bytes(image if tree.has_kasan else bootable_kernel(image))
     (folder / "release").write_text(tree.release)
 
 

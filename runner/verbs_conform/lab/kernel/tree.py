@@ -22,6 +22,10 @@ class KernelTree:
     symbols: dict[str, Path] = field(default_factory=dict)
     """For "vmlinux" and for each module, a file that may hold its debug information."""
 
+    @property
+    def has_kasan(self) -> bool:
+        return self.config is not None and b"\nCONFIG_KASAN=y" in self.config.read_bytes()
+
 
 def find_kernel(folder: Path) -> KernelTree:
     try:

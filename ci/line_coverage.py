@@ -84,11 +84,9 @@ def report(tracefile: Path, targets: dict[str, Any], listing: bool) -> Iterator[
             total += len(counts)
             left_out += len(excluded)
         share = 100 * reached / (total - left_out)
-        yield (
-            f"{target['name']}: {reached} of {total} lines ({100 * reached / total:.1f}%). Without "
-            f"the {left_out} that user space cannot reach: {share:.1f}% (target {target['percent']}%)",
-            share >= target["percent"],
-        )
+        whole = f"{target['name']}: {reached} of {total} lines ({100 * reached / total:.1f}%)"
+        rest = f"Without the {left_out} that user space cannot reach: {share:.1f}%"
+        yield f"{whole}. {rest} (target {target['percent']}%)", share >= target["percent"]
 
 
 def main(tracefile: Path, listing: bool = False, targets: Path = TARGETS) -> int:

@@ -15,7 +15,7 @@ from ..kernel.builder import plain_folder, workshop_for
 from .counters import FLAGS, Binary
 
 _RUNTIME = Path(__file__).with_name("library")
-# Some cases load it. It is not measured, since it replaces the close() that library/counters.c calls.
+# Some cases load it. It is not measured, as it replaces the close() that library/counters.c calls.
 _PRELOAD = "rspreload"
 _BUILDS_KEPT = 4
 _OPTIONS = (

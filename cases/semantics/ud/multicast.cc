@@ -114,3 +114,21 @@ CASE(a_member_hears_itself, should("An attached QP receives what it sends to the
   ASSERT_THAT(member.next_receive_completion(), ReceivedDatagram(200));
   EXPECT_THAT(sink, Holds(pattern(200)));
 }
+
+CASE(a_member_in_init_gets_nothing,
+     should("An attached QP that is still in INIT takes no datagram, and another member does"),
+     basis(attached_qps_receive, practice("programs attach a QP before they have made it ready")),
+     needs(multicast, connection_manager)) {
+  const JoinedGroup group;
+  const QueuePair ready = group.new_member();
+  const QueuePair early({.type = ud, .qkey = group.qkey});
+  early.advance(IBV_QPS_INIT);
+  if (!group.attach(early).ok()) unsupported("the device attaches no QP in INIT");
+  ready.receive_into(zeros(200));
+  early.receive_into(zeros(200));
+
+  ASSERT_THAT(group.multicast(200), Succeeded(IBV_WC_SEND));
+
+  EXPECT_THAT(ready.next_receive_completion(), ReceivedDatagram(200));
+  EXPECT_THAT(early.next_receive_completion(quiet_period), NoCompletion());
+}

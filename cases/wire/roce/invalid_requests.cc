@@ -308,3 +308,24 @@ CASE(a_reserved_opcode_is_an_invalid_request,
 
   EXPECT_THAT(wire.answer_to(0), Invalid(0));
 }
+
+CASE(a_read_needs_a_responder_resource,
+     should("A Read is refused by a QP whose max_dest_rd_atomic is 0"),
+     basis(man("ibv_modify_qp.3", "max_dest_rd_atomic is the number of responder resources"),
+           refused),
+     needs(roce, scripted_peer, rdma_read)) {
+  const ScriptOptions options{.state = IBV_QPS_INIT};
+  const auto [qp, wire] = connect_to_script(options);
+  const QpAddress script{device().port_address(), wire.qp_number(), options.script_psn};
+  Transition step = transition_to(IBV_QPS_RTR, {.path_mtu = options.path_mtu}, script);
+  step.attr.ah_attr = wire.path();
+  step.attr.max_dest_rd_atomic = 0;
+  require(step.apply(qp), "ibv_modify_qp to RTR");
+  ibv_qp_init_attr ignored{};
+  require(ibv_query_qp(qp, &step.attr, IBV_QP_MAX_DEST_RD_ATOMIC, &ignored), "ibv_query_qp");
+  if (step.attr.max_dest_rd_atomic != 0) unsupported("the device rounds a depth of 0 up");
+
+  wire.send(incoming(qp, Op::read, 0).request);
+
+  EXPECT_THAT(wire.answer_to(0), Invalid(0) || Denied(0));
+}

@@ -79,6 +79,25 @@ CASE(an_ack_of_a_part_completes_nothing,
   EXPECT_THAT(qp.next_send_completion(), Succeeded());
 }
 
+CASE(an_ack_of_a_part_covers_earlier_requests,
+     should("An ACK for the First packet of a long Write completes the Send before it, and only "
+            "that"),
+     basis(practice("responders coalesce ACKs")), needs(roce, scripted_peer)) {
+  constexpr int count = 140;
+  const auto [qp, wire] = connect_to_script();
+  requested(qp, wire, Op::send, 0);
+  require(qp.post(write(qp.buffer(pattern(count * full)), script_memory(count * full))),
+          "ibv_post_send");
+  ASSERT_THAT(wire.repeated(1), Is(WriteFirst));
+  while (wire.request(quiet_period).has(psn)) {
+  }
+
+  wire.send(Ack(1));
+
+  EXPECT_THAT(qp.next_send_completion(), Succeeded(IBV_WC_SEND, 1));
+  EXPECT_THAT(completion_so_far(qp, wire), NoCompletion());
+}
+
 CASE(a_response_covers_earlier_requests,
      should("The response to a Read or atomic also acknowledges the Sends before it"),
      basis(practice("responders coalesce ACKs")), needs(roce, scripted_peer), each(fetching_op)) {

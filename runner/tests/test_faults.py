@@ -143,6 +143,19 @@ def test_a_bad_teardown_fails_the_run(bench, scripted_lab, teardown, outcome):
     assert "lab/teardown" in done.out
 
 
+def test_a_known_report_that_comes_by_chance_fails_the_teardown(bench, scripted_lab):
+    bench.cases[UD] = {
+        "kernel_log": [
+            "WARNING: possible irq lock inversion dependency detected",
+            "ffff8880 (clock-AF_INET){++.?}-{2:2}, at: siw_cm_llp_state_change+0x20/0x224 [siw]",
+        ]
+    }
+    assert bench.run("--lab", "--device", "rxe0").code == 1
+    assert (set(bench.outcomes()), len(scripted_lab)) == ({"pass"}, 2)
+    [finding] = bench.results()["teardown"]["finding"]
+    assert finding["id"] == "siw-callback-lock-allows-softirqs"
+
+
 def test_a_users_host_is_never_torn_down(bench):
     bench.run()
     assert bench.requests("teardown") == []

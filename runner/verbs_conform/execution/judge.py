@@ -10,6 +10,7 @@ from verbs_conform_reports.model import TEARDOWN_ID, Case, FailedCheck, Harm, Ou
 from ..agent.client import AgentLost, AgentSilent, Reply
 from ..backends.base import Backend
 from ..catalogue.suite import Entry
+from ..findings import shipped
 from ..inventory.ports import PortUnderTest
 from ..tracing.events import split_console
 from .kernel_log import WARNING_TAINT, KernelReport, find_reports, names_the_device, new_taints
@@ -51,6 +52,9 @@ class Result:
     trace: str = ""
     """With --trace: the records, as JSON lines."""
 
+    for_the_teardown: Optional[Case] = None
+    """The kernel's reports that came during the case, but are known to belong to no case."""
+
 
 def bare_result(entry: Entry, outcome: Outcome, message: str = "") -> Result:
     return Result(decode(Case, dict(entry, outcome=outcome.value, message=message)))
@@ -73,14 +77,25 @@ def judge_reply(entry: Entry, reply: Reply, port: Optional[PortUnderTest] = None
         spoiled = any(each.damages_the_kernel for each in reports)
     else:
         spoiled = reply.get("reset_failed") or any(r.may_silence_later_ones for r in reports)
+    by_chance = [] if port or entry is TEARDOWN else _known_to_come_by_chance(reports)
     for report in reports:
-        _blame(case, _log_check(report), Harm.KERNEL_REPORT)
+        if report in by_chance:
+            case.notices.append(f"the kernel reported {report.name}, which fails {TEARDOWN_ID}")
+        else:
+            _blame(case, _log_check(report), Harm.KERNEL_REPORT)
     for taint in [] if reports else taints:
         _blame(case, FailedCheck(TAINT_CHECK, "no new taint", taint), Harm.TAINT)
     if reply.get("trace_truncated"):
         case.notices.append("its trace was too long, so the end is missing")
     trace = reply.get("trace", "")
-    return Result(case, bool(spoiled or grave_taints), pcap=_pcap_in(reply), trace=trace)
+    result = Result(case, bool(spoiled or grave_taints), pcap=_pcap_in(reply), trace=trace)
+    if log := [line for report in by_chance for line in report.lines]:
+        result.for_the_teardown = judge_teardown({"status": 0, "kernel_log": log}).case
+    return result
+
+
+def _known_to_come_by_chance(reports: list[KernelReport]) -> list[KernelReport]:
+    return [each for each in reports if shipped().listed_for_teardown(each.name)]
 
 
 def _pcap_in(reply: Reply) -> bytes:

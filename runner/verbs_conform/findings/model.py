@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Optional
 from verbs_conform_reports.model import (
     PROBLEMS,
     STRAY_REPORT_ID,
+    TEARDOWN_ID,
     Case,
     Effect,
     MatchedFinding,
@@ -18,7 +19,7 @@ from verbs_conform_reports.model import (
 
 from ..support.errors import UsageError, did_you_mean
 from .effects import effects_of, gravest_first
-from .symptoms import KERNEL_CHECKS, Symptom, as_listed, symptoms
+from .symptoms import KERNEL_CHECKS, KERNEL_LOG, Symptom, as_listed, symptoms
 
 # The name of each versioned component, and its key in a run's environment.
 COMPONENTS = {"Linux": "kernel", "rdma-core": "rdma_core"}
@@ -163,6 +164,11 @@ class Findings:
         wanted = set(finding_ids)
         listed = self._by_case.get(case_id, [])
         return [each for each, causes in listed if {cause.id for cause in causes} == wanted]
+
+    def listed_for_teardown(self, report: str) -> bool:
+        """Whether this kernel report is a known bug that comes by chance, in whichever case."""
+        listed = self._by_case.get(TEARDOWN_ID, [])
+        return any((KERNEL_LOG, report) in signature.symptoms for signature, _ in listed)
 
     def attribute(self, case: Case, run: Optional[Run]) -> None:
         """Sets the case's `owner`, `finding` and `effects`, from its outcome, checks and harm."""

@@ -10,7 +10,8 @@ from verbs_conform_reports.text import storable
 Symptom = tuple[str, str]
 
 WILDCARD = "*"
-KERNEL_CHECKS = frozenset({"kernel log", "kernel taint"})
+KERNEL_LOG = "kernel log"
+KERNEL_CHECKS = frozenset({KERNEL_LOG, "kernel taint"})
 # A message, unlike a check's value, may hold addresses, handles and times.
 _NUMBER = re.compile(r"\b(?:0x[0-9a-fA-F]+|[0-9][0-9.]*)\b")
 

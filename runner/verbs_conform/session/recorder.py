@@ -42,6 +42,8 @@ class Recorder:
     def record(self, job: Job, result: Result, final: bool = False) -> None:
         """`final` bars further attempts at the case."""
         case = result.case
+        if result.for_the_teardown:
+            self.guest_torn_down(result.for_the_teardown)
         if result.withdrawn:
             self._journal.append("withdrawn", {"run": job.run, "id": case.id})
             return

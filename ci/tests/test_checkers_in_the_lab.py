@@ -1,5 +1,6 @@
 """A driver with planted faults, on the debug kernel and with --coverage. ci/full runs this."""
 
+import functools
 import json
 import re
 import shutil
@@ -42,15 +43,19 @@ static noinline void siw_planted_fault(void)
 """
 
 
-@pytest.fixture
-def faulty_siw(tmp_path):
+@pytest.fixture(scope="module")
+def faulty_siw(tmp_path_factory):
+    """Gives the flags of a run. The last is the driver's folder."""
+
+    @functools.cache
     def make(kernel):
         source = lab.headers_of(kernel, print).fetch(print) / "drivers/infiniband/sw/siw"
-        file = shutil.copytree(source, tmp_path / "siw") / "siw_verbs.c"
+        file = shutil.copytree(source, tmp_path_factory.mktemp(kernel) / "siw") / "siw_verbs.c"
         start = r"(?s)int siw_alloc_ucontext\(.*?\n\n"
         planted = re.sub(start, lambda m: f"{FAULTS}{m[0]}siw_planted_fault();\n", file.read_text())
         file.write_text(planted)
-        return "--kernel", kernel, "--device", "siw0", "--jobs", "1", "--module-source", file.parent
+        flags = "--device siw0 --jobs 1 --timeout-scale 10 --history fresh --no-garbage"
+        return *flags.split(), "--kernel", kernel, "--module-source", file.parent
 
     return make
 
@@ -96,7 +101,7 @@ def test_coverage_outlives_a_panic(run_lab, faulty_siw, first_case_of, tmp_path)
     done = run_lab(*faulty_siw("6.12"), "--coverage", case)
 
     assert done.cases["siw0", case]["outcome"] == "crash"
-    source = tmp_path / "siw/siw_verbs.c"
+    source = faulty_siw("6.12")[-1] / "siw_verbs.c"
     tracefile = (tmp_path / "results/coverage/lcov.info").read_text()
     record = tracefile.partition(f"SF:{source}\n")[2].partition("end_of_record")[0]
     lines = source.read_text().splitlines()

@@ -1,5 +1,7 @@
 """Which devices and ports a run asks of the lab, with scripted agents in place of guests."""
 
+from types import SimpleNamespace
+
 import pytest
 from bench import device, port
 
@@ -26,6 +28,23 @@ def test_a_device_without_a_port_means_port_1(bench, asked_for):
     assert bench.run("--lab", "--device", "mlx5_0").code == 0
     assert asked_for == ["mlx5_0"]
     assert [run["port"] for run in bench.results()["runs"]] == [1]
+
+
+def test_all_puts_one_device_of_each_kind_in_one_result(bench, scripted_lab, monkeypatch):
+    def prepare(kernel, say, modules, names, *rest):
+        return SimpleNamespace(devices=names)
+
+    monkeypatch.setattr(lab, "prepare", prepare)
+    bench.devices = [device(name) for each in ALL_DEVICES for name in each.names]
+    assert bench.run("--lab", "--device", "all").code == 0
+    runs = {run["device"]: run["environment"].get("model", False) for run in bench.results()["runs"]}
+    assert runs == {each.names[0]: bool(each.cards) for each in ALL_DEVICES}
+    assert (runs["efa_0"], runs["rxe0"]) == (True, False)
+
+
+def test_all_goes_with_no_other_device(bench, asked_for):
+    done = bench.run("--lab", "--device", "all", "--device", "rxe1")
+    assert (done.code, "give no other --device" in done.err) == (4, True)
 
 
 def test_doctor_calls_a_model_a_model(bench, asked_for):

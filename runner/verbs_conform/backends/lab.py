@@ -25,9 +25,13 @@ _STEERING_PREFIXES = (
 )
 
 
+def _unless_named(placement: Placement) -> Sequence[str]:
+    return [each.names[0] for each in ALL_DEVICES] if placement.whole_lab else lab.DEFAULT_DEVICES
+
+
 def guest_devices(placement: Placement) -> list[str]:
     """The devices that a guest of this run holds."""
-    tested = [port.device for port in placement.devices] or lab.DEFAULT_DEVICES
+    tested = [port.device for port in placement.devices] or _unless_named(placement)
     peer = placement.peer
     return [*tested, *([peer.device] if peer and peer != SECOND_GUEST else [])]
 
@@ -54,7 +58,7 @@ class LabBackend(Backend):
         self._placement = placement
         self._say = say
         self._guests_per_worker = 2 if placement.peer == SECOND_GUEST else 1
-        self.default_ports = [PortName(name) for name in lab.DEFAULT_DEVICES]
+        self.default_ports = [PortName(name) for name in _unless_named(placement)]
 
     def prepare(self) -> None:
         if self._guests_per_worker > 1 and any(map(self.is_model, guest_devices(self._placement))):

@@ -127,7 +127,8 @@ def add_port_flags(add: AddFlag) -> None:
         "devices",
         "NAME[:PORT]",
         type=port_name,
-        help="test this device; repeat for several (default: every active port)",
+        help="test this device; repeat for several (default: every active port). With --lab, "
+        "`all` is one device of each kind",
     )
     _repeatable(
         add,

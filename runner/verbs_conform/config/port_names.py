@@ -24,6 +24,7 @@ class PortName(NamedTuple):
 
 
 SECOND_GUEST = PortName("lab")
+WHOLE_LAB = PortName("all")
 
 
 class PortSetting(NamedTuple):

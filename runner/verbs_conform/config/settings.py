@@ -10,7 +10,7 @@ from verbs_conform_reports.model import EVERY_DEVICE, ROLES
 
 from ..support.errors import UsageError
 from .hosts import allocated_nodes
-from .port_names import SECOND_GUEST, PortName, PortSetting
+from .port_names import SECOND_GUEST, WHOLE_LAB, PortName, PortSetting
 
 T = TypeVar("T")
 
@@ -94,6 +94,9 @@ class Placement:
     host_wait: float = 600.0
     jobs: Optional[int] = None
     devices: list[PortName] = field(default_factory=list)
+    whole_lab: bool = False
+    """Set by `--lab --device all`, which leaves `devices` empty."""
+
     gid_indexes: list[PortSetting] = field(default_factory=list)
     addresses: list[PortSetting] = field(default_factory=list)
     peer: Optional[PortName] = None
@@ -138,6 +141,10 @@ class Placement:
             raise UsageError("--coverage loads drivers that count their lines, so it needs --lab")
         if self.lab_cpus and not self.lab:
             raise UsageError("--lab-cpus needs --lab")
+        if self.lab and WHOLE_LAB in self.devices:
+            if set(self.devices) != {WHOLE_LAB}:
+                raise UsageError("--device all names every lab device, so give no other --device")
+            self.devices, self.whole_lab = [], True
         if self.lab:  # The second port serves as the far end, and is tested only when named.
             self.devices = [name._replace(port=name.port or 1) for name in self.devices]
 

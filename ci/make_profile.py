@@ -26,6 +26,7 @@ TRANSPORT_NEEDS = {
     "roce": {"roce"},
     "iwarp": {"iwarp"},
     "ib_or_roce": {"infiniband", "roce"},
+    "ib_states": {"infiniband", "roce"},
 }
 WIRE_TRANSPORTS = ("roce", "iwarp")
 # What every device has, and what only says how a case is run.

@@ -1,12 +1,13 @@
 // The receive queue of a QP that is moved to error.
 #include "aftermath.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
 namespace {
 
 const Parameter<ibv_qp_state> early_state{{"init", IBV_QPS_INIT},
-                                          {"rtr", IBV_QPS_RTR, {ib_or_roce}}};
+                                          {"rtr", IBV_QPS_RTR, {ib_states}}};
 
 }  // namespace
 
@@ -27,7 +28,7 @@ CASE(a_qp_that_never_connected_is_flushed,
      should("Receives are flushed when a QP moves to error before it has reached RTS"),
      basis(error_state_flushes, practice("a failed connection attempt gives its buffers back")),
      each(early_state)) {
-  const QueuePair qp(rc);
+  const QueuePair qp(usual_qp());
   qp.advance(*early_state);
   post_receives(qp, 3);
 
@@ -53,7 +54,7 @@ CASE(unpolled_successes_survive,
           "ahead of the flushed ones"),
      basis(iwarp_verbs("8.2.4", "completions can be retrieved in every state of their QP"),
            ib_error_state_flushes)) {
-  auto [qp, peer] = connect({}, {.channel = true});
+  auto [qp, peer] = connect(usual_qp(), usual_qp({.channel = true}));
   post_receives(peer, 3);
   require(peer.arm_receive_cq(), "ibv_req_notify_cq");
   require(qp.post(send(qp.buffer(pattern(8)))), "ibv_post_send");
@@ -70,9 +71,9 @@ CASE(only_that_qp_is_flushed,
           "under its number"),
      basis(man("ibv_poll_cq.3", "qp_num is valid in an error completion"), error_state_flushes,
            ib_error_state_flushes)) {
-  auto [qp, peer] = connect(rc);
-  const QueuePair other({}, {.receive_cq = qp.receive_cq()});
-  connect(other, Peer());
+  auto [qp, peer] = connect(usual_qp());
+  const QueuePair other(usual_qp(), {.receive_cq = qp.receive_cq()});
+  connect(other, Peer(usual_qp()));
   post_receives(other, 2);
   post_receives(qp, 2);
 
@@ -87,7 +88,7 @@ CASE(a_second_move_flushes_nothing_again,
      must("Moving a QP to error once more repeats none of its completions"),
      basis(iwarp_verbs("8.2.4", "a request is completed no more than once"),
            ib_error_state_flushes)) {
-  auto [qp, peer] = connect(rc);
+  auto [qp, peer] = connect(usual_qp());
   post_receives(qp, 2);
   require(qp.move_to(IBV_QPS_ERR), "ibv_modify_qp");
   ASSERT_EQ(next_completions(qp.receive_cq(), 2).size(), 2);
@@ -101,7 +102,7 @@ CASE(a_later_receive_is_refused_or_flushed,
      must("A receive that is posted to a QP in error is either refused or flushed"),
      basis(iwarp_verbs("6.2.4", "work posted in the error state is refused or flushed"),
            practice("a receive that is neither is a buffer that never comes back"))) {
-  auto [qp, peer] = connect(rc);
+  auto [qp, peer] = connect(usual_qp());
   const auto sink = post_receives(qp, 1);
   require(qp.move_to(IBV_QPS_ERR), "ibv_modify_qp");
   // Once this flush has arrived, the move's own flushing is over.

@@ -2,6 +2,7 @@
 // the QP first, since a query refreshes the state that the provider remembers. iWARP allows a
 // refusal, and so do some adapters, so these are `should`.
 #include "aftermath.h"
+#include "conform/usual_qp.h"
 #include "faults.h"
 
 using namespace conform;
@@ -74,7 +75,7 @@ CASE(a_receive_is_flushed,
 }
 
 CASE(an_unreliable_qp_flushes_too, should("A UC or UD QP in error accepts a Send, and flushes it"),
-     basis(flushed_when_posted, draining), needs(ib_or_roce), each(qp_type(uc, ud))) {
+     basis(flushed_when_posted, draining), needs(ib_states), each(qp_type(uc, ud))) {
   auto [qp, peer] = connect(*qp_type);
   SETUP_THAT(qp.move_to(IBV_QPS_ERR), Succeeds());
 

@@ -1,6 +1,7 @@
 // Reusing a QP through RESET. irdma is known not to support that, so every case is a `should`.
 #include "../reliability/retries.h"
 #include "aftermath.h"
+#include "conform/usual_qp.h"
 #include "faults.h"
 #include "stalled.h"
 
@@ -21,7 +22,7 @@ void reconnect(const QueuePair& qp, const Peer& peer) {
 
 CASE(a_failed_connection_can_be_made_again,
      should("After a fault, two QPs that go through RESET carry messages both ways again"),
-     basis(reset_starts_afresh), needs(ib_or_roce),
+     basis(reset_starts_afresh), needs(ib_states),
      each(qp_type(rc, uc, ud),
           fault.only({"send_lkey", "write_rkey", "read_rkey", "short_receive_midway"})),
      where(applies_to_the_qp_type)) {
@@ -83,7 +84,7 @@ CASE(nothing_is_sent_in_place_of_discarded_requests,
 CASE(reset_discards_posted_receives,
      should("Receives that are posted at a move to RESET are neither completed nor used on the "
             "next connection"),
-     basis(reset_starts_afresh), needs(ib_or_roce), each(qp_type(rc, uc, ud))) {
+     basis(reset_starts_afresh), needs(ib_states), each(qp_type(rc, uc, ud))) {
   auto [qp, peer] = connect(*qp_type);
   const auto old_sink = post_receives(peer, 3);
 

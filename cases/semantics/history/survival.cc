@@ -1,6 +1,7 @@
 // The histories that the harness gives to other cases' connections. It leaves out one that goes
 // wrong on a device, so these are the cases that report it.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -41,8 +42,8 @@ CASE(cqs_grow_under_traffic,
 CASE(used_qps_connect_again,
      should("Two QPs that have carried messages can be reset and connected again, and keep no "
             "receive from before"),
-     basis(practice("applications keep pools of QPs, and reset one to reuse it")),
-     needs(ib_or_roce), each(qp_type(rc, uc, ud), with_srq), where(srq_suits_the_type)) {
+     basis(practice("applications keep pools of QPs, and reset one to reuse it")), needs(ib_states),
+     each(qp_type(rc, uc, ud), with_srq), where(srq_suits_the_type)) {
   const Connection connection = new_connection();
 
   ASSERT_THAT(age(connection, History::reconnected), Aged());

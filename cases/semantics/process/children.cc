@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -22,23 +23,22 @@ const Parameter<std::function<void()>> ending{
 
 CASE(the_end_of_a_child_closes_nothing,
      must("The parent's connection and posted receive outlast a child that inherited the context"),
-     basis(parent_waits), needs(rc_qp), tags("smoke", "field-report"), each(ending)) {
-  auto [qp, peer] = connect(rc);
+     basis(parent_waits), tags("smoke", "field-report"), each(ending)) {
+  auto [qp, peer] = connect(usual_qp());
   const auto sink = qp.receive_into(zeros(64));
 
   in_child_process(*ending);
 
   SETUP_THAT(peer.post(send(peer.buffer(pattern(64)))), Accepted());
-  ASSERT_THAT(qp.next_receive_completion(), Received(64));
+  ASSERT_THAT(qp.next_receive_completion(), Received(qp.header_bytes() + 64));
   EXPECT_THAT(sink, Holds(pattern(64)));
   EXPECT_THAT(send_one(qp, peer), Delivered());
 }
 
 CASE(a_child_opens_the_device_for_itself,
      should("A forked child can open the device anew and use it, beside its parent's connection"),
-     basis(practice("servers fork workers, each of which opens a context of its own")),
-     needs(rc_qp)) {
-  auto [qp, peer] = connect(rc);
+     basis(practice("servers fork workers, each of which opens a context of its own"))) {
+  auto [qp, peer] = connect(usual_qp());
 
   const ChildEnd end = in_child_process([] {
     const auto context = own(ibv_open_device(listed_device()));
@@ -47,7 +47,7 @@ CASE(a_child_opens_the_device_for_itself,
     ASSERT_THAT(pd, Succeeds());
     const auto memory = Buffer::unregistered(zeros(64));
     EXPECT_THAT(own(ibv_reg_mr(pd, memory.data(), 64, IBV_ACCESS_LOCAL_WRITE)), Succeeds());
-    const QueuePair own_qp({}, {.pd = pd});
+    const QueuePair own_qp(usual_qp(), {.pd = pd});
     own_qp.advance(IBV_QPS_INIT);
     EXPECT_THAT(own_qp.next_send_completion(at_once), NoCompletion());
   });
@@ -56,11 +56,11 @@ CASE(a_child_opens_the_device_for_itself,
   EXPECT_THAT(send_one(qp, peer), Delivered());
 }
 
-CASE(a_child_writes_to_its_own_copy,
-     should("What a child writes to memory that its parent has registered is never sent"),
-     basis(practice("a fork gives the child a copy of private memory, or with fork support none")),
-     needs(rc_qp)) {
-  auto [qp, peer] = connect(rc);
+CASE(
+    a_child_writes_to_its_own_copy,
+    should("What a child writes to memory that its parent has registered is never sent"),
+    basis(practice("a fork gives the child a copy of private memory, or with fork support none"))) {
+  auto [qp, peer] = connect(usual_qp());
   const auto source = qp.buffer(pattern(64));
   const auto sink = peer.receive_into(zeros(64));
 
@@ -70,6 +70,6 @@ CASE(a_child_writes_to_its_own_copy,
   });
 
   ASSERT_THAT(qp.post(send(source)), Accepted());
-  ASSERT_THAT(peer.next_receive_completion(), Received(64));
+  ASSERT_THAT(peer.next_receive_completion(), Received(qp.header_bytes() + 64));
   EXPECT_THAT(sink, Holds(pattern(64)));
 }

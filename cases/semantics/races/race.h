@@ -4,6 +4,7 @@
 
 #include "../threads/together.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 namespace conform {
 
@@ -74,8 +75,6 @@ inline void all_at_once(const std::vector<Action>& actions) {
 }
 
 // For cases that any QP can carry, so that they run on a device with datagrams alone.
-inline ibv_qp_type usual_qp_type() { return has(rc_qp) ? rc : ud; }
-
 inline Delivery send_on_new_qps() {
   const auto [qp, peer] = connect({.type = usual_qp_type(), .one_cq = true, .fresh = true});
   return send_one(qp, peer);

@@ -4,6 +4,7 @@
 #include "../../verbs/lifetime/kinds.h"
 #include "../../verbs/multicast/group.h"
 #include "../../verbs/srq/shared_queue.h"
+#include "conform/usual_qp.h"
 #include "race.h"
 
 using namespace conform;
@@ -89,7 +90,7 @@ CASE(every_verb_of_an_srq,
 
 CASE(every_verb_of_a_qp,
      should("A QP delivers each message while two threads query it and two modify it"),
-     basis(safe_by_default(), meanwhile), needs(ib_or_roce), each(qp_type(rc, ud))) {
+     basis(safe_by_default(), meanwhile), needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp(*qp_type);
   const Action query = [&] { ASSERT_EQ(qp.state(), IBV_QPS_RTS); };
   const Transition stay{{.qp_state = IBV_QPS_RTS, .qkey = default_qkey, .min_rnr_timer = 12},

@@ -1,5 +1,6 @@
 // The loop of an application that sleeps between completions: arm, poll, wait.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "wakeup.h"
 
 using namespace conform;
@@ -71,12 +72,12 @@ CASE(a_sleeping_receiver_sees_a_whole_stream,
 
 CASE(a_shared_cq_wakes_for_each_of_its_qps,
      must("A CQ that several QPs share is woken by a completion of any of them"),
-     basis(man("ibv_req_notify_cq.3", "any new entry in the CQ raises the event")), needs(rc_qp)) {
+     basis(man("ibv_req_notify_cq.3", "any new entry in the CQ raises the event"))) {
   const auto channel = create_comp_channel();
   const auto cq = create_cq(64, channel);
   std::vector<Connection> connections;
   for (int i = 0; i < 3; ++i) {
-    connections.push_back({QueuePair({}, {.receive_cq = cq}), Peer()});
+    connections.push_back({QueuePair(usual_qp(), {.receive_cq = cq}), Peer(usual_qp())});
     connect(connections.back().qp, connections.back().peer);
   }
 

@@ -1,6 +1,7 @@
 // Several threads create and destroy objects at the same time.
 #include "../load/traffic.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "together.h"
 
 using namespace conform;
@@ -16,6 +17,7 @@ struct Parents {
   Owned<ibv_cq> cq = create_cq();
   Buffer memory = Buffer::unregistered(zeros(64));
   ibv_ah_attr path{};
+  ibv_qp_type type = usual_qp_type();
 };
 
 template <class Create>
@@ -28,8 +30,8 @@ void create_and_destroy(const Create& create) {
   ASSERT_THAT(second.destroy(), Succeeds());
 }
 
-ibv_qp* create_qp_on(ibv_pd* pd, ibv_cq* cq) {
-  ibv_qp_init_attr request{.send_cq = cq, .recv_cq = cq, .cap = {2, 2, 1, 1}, .qp_type = rc};
+ibv_qp* create_qp_on(ibv_pd* pd, ibv_cq* cq, ibv_qp_type type) {
+  ibv_qp_init_attr request{.send_cq = cq, .recv_cq = cq, .cap = {2, 2, 1, 1}, .qp_type = type};
   return ibv_create_qp(pd, &request);
 }
 
@@ -37,7 +39,7 @@ enum class Kind { pd, mr, cq, cq_ex, qp, srq, ah, mw };
 const Parameter<Kind> kind{
     {"pd", Kind::pd},          {"mr", Kind::mr},
     {"cq", Kind::cq},          {"cq_ex", Kind::cq_ex, {extended_cq}},
-    {"qp", Kind::qp, {rc_qp}}, {"srq", Kind::srq, {shared_receive_queue}},
+    {"qp", Kind::qp},          {"srq", Kind::srq, {shared_receive_queue}},
     {"ah", Kind::ah, {ud_qp}}, {"mw", Kind::mw, {type2_windows}},
 };
 
@@ -56,7 +58,7 @@ void churn(Kind of, const Parents& on) {
     case Kind::cq_ex:
       return create_and_destroy([&] { return ibv_create_cq_ex(context, &cq_request); });
     case Kind::qp:
-      return create_and_destroy([&] { return create_qp_on(on.pd, on.cq); });
+      return create_and_destroy([&] { return create_qp_on(on.pd, on.cq, on.type); });
     case Kind::srq:
       return create_and_destroy([&] { return ibv_create_srq(on.pd, &srq_request); });
     case Kind::ah:
@@ -87,13 +89,13 @@ CASE(every_call_succeeds_and_the_parents_come_free,
 CASE(qps_get_numbers_of_their_own,
      must("QPs that several threads create at once all have different numbers"),
      basis(safe_by_default(), man("ibv_modify_qp.3", "a number names the destination QP")),
-     needs(rc_qp), tags("parallel")) {
+     tags("parallel")) {
   const Parents parents;
   std::vector<uint32_t> numbers(thread_count * share);
 
   together(thread_count, [&](size_t thread) {
     for (size_t i = 0; i < share; ++i) {
-      const auto qp = own(create_qp_on(parents.pd, parents.cq));
+      const auto qp = own(create_qp_on(parents.pd, parents.cq, parents.type));
       ASSERT_THAT(qp, Succeeds());
       numbers[thread * share + i] = qp->qp_num;
     }
@@ -140,7 +142,7 @@ CASE(traffic_passes_qps_that_come_and_go,
       return;
     }
     for (size_t i = 0; i < 2 * share; ++i) {
-      create_and_destroy([&] { return create_qp_on(qp.pd(), qp.send_cq()); });
+      create_and_destroy([&] { return create_qp_on(qp.pd(), qp.send_cq(), rc); });
     }
   });
 

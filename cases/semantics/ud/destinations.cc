@@ -1,5 +1,6 @@
 // Which QP a datagram reaches, and what happens when none can take it. A later message proves that
 // an earlier one was not delivered.
+#include "conform/usual_qp.h"
 #include "endpoints.h"
 
 using namespace conform;
@@ -74,7 +75,7 @@ CASE(a_qp_that_is_not_ready_takes_nothing,
      should("A datagram to a QP in INIT succeeds at the sender, and is not delivered later"),
      basis(fire_and_forget,
            practice("receives are posted in INIT, before the QP may take traffic")),
-     needs(ud_qp, ib_or_roce)) {
+     needs(ud_qp, ib_states)) {
   auto [qp, witness] = connect(ud);
   const Peer unready({.type = ud});
   unready.advance(IBV_QPS_INIT, qp.address());

@@ -55,7 +55,9 @@ CASE(a_long_message_is_not_cut_up,
 CASE(one_byte_too_many,
      should("A UD Send whose entries add up to one byte above the port's MTU is not delivered"),
      basis(nothing_is_sent), needs(ud_qp)) {
-  const size_t half = device().mtu() / 2;
+  // active_mtu ends at 4096, so a transport with larger packets gives their size as max_msg_sz.
+  const bool larger = device().transport == Transport::other;
+  const size_t half = (larger ? device().port.max_msg_sz : device().mtu()) / 2;
   auto [qp, peer] = connect({.type = ud, .send_sges = 2});
   peer.receive_into(zeros(4 * half));
 

@@ -1,6 +1,7 @@
 // CQs, SRQs and boundary sizes with datagrams as the only traffic, for devices without RC.
 #include "../../verbs/cq/resizing.h"
 #include "../geometry/rings.h"
+#include "conform/judged_polls.h"
 #include "endpoints.h"
 
 using namespace conform;
@@ -120,6 +121,7 @@ CASE(the_last_qp_of_a_cq_departs,
      should("A CQ whose only UD QP was destroyed with entries waiting polls without an error, and "
             "once empty shows only its next QP's entries"),
      basis(polls, others_go_on), needs(ud_qp), each(extended)) {
+  const JudgedPolls judged;
   const Polled polled(16);
   const Inbox first(polled.cq);
   first.add(5);
@@ -140,6 +142,7 @@ CASE(a_neighbour_departs,
      should("A UD QP's entries survive the destruction of another whose entries lie between them, "
             "on every lap of their CQ"),
      basis(polls, others_go_on), needs(ud_qp), each(extended)) {
+  const JudgedPolls judged;
   const Polled polled(15);
   Inbox stays(polled.cq);
 
@@ -162,6 +165,7 @@ CASE(a_neighbour_departs,
 CASE(a_sender_departs,
      should("A UD QP's send completions survive the destruction of another sender of their CQ"),
      basis(polls, others_go_on), needs(ud_qp), each(both_apis)) {
+  const JudgedPolls judged;
   const auto cq = create_cq(32);
   const QpAddress target = connect(ud).peer.address();
   const QueuePair goes = near_endpoint(target, {.type = ud}, {.send_cq = cq});

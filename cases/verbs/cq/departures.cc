@@ -2,6 +2,7 @@
 // others up, and have to tell the device and the SRQ of the room. Others leave the entries in
 // place.
 #include "../../semantics/errors/aftermath.h"
+#include "conform/usual_qp.h"
 #include "extended.h"
 #include "supply.h"
 
@@ -168,7 +169,7 @@ CASE(
     must(
         "A QP that was reset with completions unpolled in both CQs completes its next connection's "
         "requests under their own wr_ids"),
-    basis(does_its_work), needs(ib_or_roce), each(qp_type(rc, ud))) {
+    basis(does_its_work), needs(ib_states), each(qp_type(rc, ud))) {
   const Connection link = connect({.type = *qp_type, .fresh = true});
   post_receives(link.peer, 3);
   SETUP_THAT(link.qp.post(std::vector(3, send(link.qp.buffer(pattern(8))))), Accepted());

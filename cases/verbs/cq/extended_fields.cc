@@ -98,6 +98,7 @@ CASE(the_source_of_a_datagram,
   ASSERT_EQ(batch.started(), 0);
   EXPECT_TRUE(ibv_wc_read_qp_num(link.cq) == link.qp.number());
   EXPECT_TRUE(ibv_wc_read_src_qp(link.cq) == link.peer.number());
+  if (!has(ib_or_roce)) return;  // Another transport may carry its addresses in any way.
   EXPECT_EQ((ibv_wc_read_wc_flags(link.cq) & IBV_WC_GRH) != 0, global);
 }
 

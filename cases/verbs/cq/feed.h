@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 namespace conform {
 
@@ -17,24 +18,31 @@ inline Ids ids(uint64_t first, uint64_t last) {
   return all;
 }
 
-// An RC connection whose receives complete on the CQ, with the wr_ids 1, 2, 3...
+// A connection whose receives complete on the CQ, with the wr_ids 1, 2, 3...
 class Feed {
  public:
   // `depth` is the most entries that will be waiting at one time.
   explicit Feed(ibv_cq* cq, uint32_t depth = 32)
-      : qp({.receive_depth = depth, .cq_entries = 32}, {.receive_cq = cq}),
-        peer({.send_depth = depth + 1, .cq_entries = static_cast<int>(depth) + 32}),
-        sink_(qp.expose(zeros(8))),
+      : qp(usual_qp({.receive_depth = depth, .cq_entries = 32}), {.receive_cq = cq}),
+        peer(usual_qp({.send_depth = depth + 1, .cq_entries = static_cast<int>(depth) + 32})),
+        sink_(qp.expose(zeros(8), {.header = qp.header_bytes()})),
         source_(peer.buffer(pattern(8))),
-        marker_sink_(peer.buffer(zeros(8))) {
+        marker_sink_(peer.buffer(zeros(8), {.header = qp.header_bytes()})) {
     connect(qp, peer);
   }
 
   // Returns once the entries are in the CQ.
-  void add(size_t count) const { SETUP_THAT(try_add(count), Succeeded(IBV_WC_RDMA_READ)); }
+  void add(size_t count) const {
+    if (by_datagrams()) {
+      SETUP_THAT(try_add(count), Succeeded(IBV_WC_SEND));
+    } else {
+      SETUP_THAT(try_add(count), Succeeded(IBV_WC_RDMA_READ));
+    }
+  }
 
-  // For cases on what a CQ can hold. Returns the Read's completion, which an overrun can fail.
+  // For cases on what a CQ can hold. Returns the last completion, which an overrun can fail.
   Completion try_add(size_t count) const {
+    if (by_datagrams()) return try_add_datagrams(count);
     start(count, true);
     if (const Completion first = peer.next_send_completion(); !first.succeeded()) return first;
     SETUP_THAT(peer.post(read(sink_, source_)), Accepted());
@@ -50,20 +58,33 @@ class Feed {
   Peer peer;
 
  private:
+  bool by_datagrams() const { return qp.options().type == ud; }
+
+  // One at a time, since a burst of datagrams may be lost.
+  Completion try_add_datagrams(size_t count) const {
+    Completion last;
+    for (size_t i = 0; i < count && (i == 0 || last.succeeded()); ++i) {
+      start(1, false);
+      last = peer.next_send_completion();
+    }
+    if (last.succeeded()) await_entries();
+    return last;
+  }
+
   // Waits until the entries are in the CQ, without polling it, since a poll would remove them. A
   // Read is answered only after the Sends before it, but a device may write their entries later. So
   // this sends a message the other way, whose CQs can be polled. That measures how long the device
   // takes to complete work, and the earlier entries are given twice that time.
   void await_entries() const {
     const auto began = std::chrono::steady_clock::now();
-    if (!peer.post(receive(marker_sink_)).ok() || !qp.post(send(sink_)).ok()) return;
+    if (!peer.post(receive(marker_sink_)).ok() || !qp.post(send(sink_.slice(0, 8))).ok()) return;
     if (qp.next_send_completion().succeeded()) peer.next_receive_completion();
     std::this_thread::sleep_for(std::chrono::steady_clock::now() - began);
   }
 
   void start(size_t count, bool with_read) const {
     SETUP_THAT(qp.post(std::vector(count, receive(sink_))), Accepted());
-    std::vector requests(count, send(source_).unsignaled());
+    std::vector requests(count, by_datagrams() ? send(source_) : send(source_).unsignaled());
     if (with_read) requests.push_back(read(sink_, source_));
     SETUP_THAT(peer.post(requests), Accepted());
   }

@@ -3,6 +3,8 @@
 
 #include "../post/order.h"
 #include "conform/conform.h"
+#include "conform/judged_polls.h"
+#include "conform/usual_qp.h"
 #include "feed.h"
 
 using namespace conform;
@@ -19,7 +21,7 @@ const Source completions_are_returned = iwarp_verbs(
 const Source names_its_qp =
     man("ibv_poll_cq.3", "a completion carries its request's wr_id and its QP's number");
 
-const Parameter<bool> by_reset{{"destroy", false}, {"reset", true, {ib_or_roce}}};
+const Parameter<bool> by_reset{{"destroy", false}, {"reset", true, {ib_states}}};
 
 std::map<uint32_t, Ids> drain_by_qp(ibv_cq* cq) {
   std::map<uint32_t, Ids> found;
@@ -68,6 +70,7 @@ CASE(both_queues_of_a_qp_are_told_apart,
 CASE(entries_survive_the_end_of_another_qp,
      must("Destroying or resetting a QP leaves another QP's completions in their shared CQ"),
      basis(only_its_own_are_removed, completions_are_returned, many_queues), each(by_reset)) {
+  const JudgedPolls judged;
   const auto cq = create_cq();
   const Feed stays(cq), goes(cq);
   for (int round = 0; round < 3; ++round) {
@@ -84,8 +87,9 @@ CASE(entries_survive_the_end_of_another_qp,
 CASE(entries_survive_the_end_of_a_sender,
      must("Destroying a QP leaves the completions of other QPs in the CQ of its send queue"),
      basis(only_its_own_are_removed, completions_are_returned, many_queues)) {
+  const JudgedPolls judged;
   const auto cq = create_cq();
-  const QueuePair goes({}, {.send_cq = cq});
+  const QueuePair goes(usual_qp(), {.send_cq = cq});
   const Feed stays(cq);
   stays.add(3);
 
@@ -117,5 +121,7 @@ CASE(the_entries_of_a_destroyed_qp,
 
   require(feed.qp.destroy(), "ibv_destroy_qp");
 
-  record("completions", drain(cq).size());
+  std::array<ibv_wc, 8> entries{};
+  const int polled = ibv_poll_cq(cq, entries.size(), entries.data());
+  record("completions", polled < 0 ? "an error" : std::to_string(polled));
 }

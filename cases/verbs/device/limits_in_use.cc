@@ -1,6 +1,7 @@
 // The largest queues and the widest lists can be used, not only created. The limits are upper
 // bounds, so each case takes the most that the device grants.
 #include "../srq/shared_queue.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -122,11 +123,11 @@ CASE(the_deepest_srq_fills,
 
 CASE(a_very_large_cq_takes_completions,
      should("The largest CQ, up to 131,072 entries, takes completions and raises an event"),
-     basis(usable), needs(rc_qp, locked_memory(36))) {
+     basis(usable), needs(locked_memory(36))) {
   const auto channel = create_comp_channel();
   const auto cq = create_cq(std::min(device().attr.max_cqe, 1 << 17), channel);
-  const QueuePair qp({}, {.receive_cq = cq});
-  const Peer peer;
+  const QueuePair qp(usual_qp(), {.receive_cq = cq});
+  const Peer peer(usual_qp());
   connect(qp, peer);
   require(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
 
@@ -157,20 +158,21 @@ CASE(the_widest_lists_carry_a_message,
 
 CASE(the_most_inline_data_is_sent,
      should("A QP with the most inline data that the device grants sends that much inline"),
-     basis(usable), needs(inline_data, rc_qp)) {
+     basis(usable), needs(inline_data)) {
   // No attribute gives the limit, so programs search for it as this does.
   uint32_t most = small_inline_bytes;
   for (uint32_t stride = 2048; stride > 0; stride /= 2) {
     const Scope scope;
-    ibv_qp_init_attr request = small_qp_request(rc);
+    ibv_qp_init_attr request = small_qp_request(usual_qp_type());
     request.cap.max_inline_data = most + stride;
     if (own(ibv_create_qp(device().pd, &request)).get()) most += stride;
   }
-  const auto [qp, peer] = connect({.send_depth = 4, .receive_depth = 4, .inline_bytes = most}, {});
+  const auto [qp, peer] =
+      connect(usual_qp({.send_depth = 4, .receive_depth = 4, .inline_bytes = most}), usual_qp());
   const auto sink = peer.receive_into(zeros(most));
 
   ASSERT_THAT(qp.post(send(qp.buffer(pattern(most))).inlined()), Accepted());
 
-  ASSERT_THAT(peer.next_receive_completion(), Received(most));
+  ASSERT_THAT(peer.next_receive_completion(), Received(qp.header_bytes() + most));
   EXPECT_THAT(sink, Holds(pattern(most)));
 }

@@ -1,6 +1,7 @@
 // Arguments that end where their page does. A verb that reads or writes past one crashes the case.
 #include "../mr/pages.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -31,7 +32,7 @@ CASE(a_qp_request, should("ibv_create_qp stays within its ibv_qp_init_attr"), ba
 }
 
 CASE(a_qp_change, should("ibv_modify_qp stays within its ibv_qp_attr"), basis(any_place),
-     needs(ib_or_roce), each(qp_type(rc, ud))) {
+     needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp(*qp_type);
 
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {

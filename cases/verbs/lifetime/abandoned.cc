@@ -1,5 +1,6 @@
 // Objects that their owner never destroys.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -15,7 +16,8 @@ void abandon_objects_on(ibv_context* context) {
   require(pd, "ibv_alloc_pd");
   ibv_cq* cq = ibv_create_cq(context, 16, nullptr, nullptr, 0);
   require(cq, "ibv_create_cq");
-  ibv_qp_init_attr request{.send_cq = cq, .recv_cq = cq, .cap = {4, 4, 1, 1}, .qp_type = rc};
+  ibv_qp_init_attr request{
+      .send_cq = cq, .recv_cq = cq, .cap = {4, 4, 1, 1}, .qp_type = usual_qp_type()};
   require(ibv_create_qp(pd, &request), "ibv_create_qp");
   require(ibv_reg_mr(pd, memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE), "ibv_reg_mr");
 }
@@ -23,8 +25,8 @@ void abandon_objects_on(ibv_context* context) {
 }  // namespace
 
 CASE(a_context_closes_over_its_objects,
-     should("A context that still has objects closes, and its descriptors with it"), basis(closes),
-     needs(rc_qp)) {
+     should("A context that still has objects closes, and its descriptors with it"),
+     basis(closes)) {
   const auto context = open_context();
   const std::array descriptors{context->cmd_fd, context->async_fd};
   abandon_objects_on(context);
@@ -36,11 +38,10 @@ CASE(a_context_closes_over_its_objects,
 
 CASE(other_contexts_are_untouched,
      should("Closing a context that still has objects leaves another context's connection working"),
-     basis(closes, practice("libraries in one process each open the device for themselves")),
-     needs(rc_qp)) {
+     basis(closes, practice("libraries in one process each open the device for themselves"))) {
   const auto context = open_context();
   abandon_objects_on(context);
-  const auto [qp, peer] = connect(rc);
+  const auto [qp, peer] = connect(usual_qp());
 
   ASSERT_THAT(context.destroy(), Succeeds());
 
@@ -49,11 +50,10 @@ CASE(other_contexts_are_untouched,
 
 CASE(a_process_exits_over_its_objects,
      should("A process that exits without destroying anything leaves the device working"),
-     basis(practice("the kernel reclaims the objects of a process that exits or crashes")),
-     needs(rc_qp)) {
+     basis(practice("the kernel reclaims the objects of a process that exits or crashes"))) {
   EXPECT_THAT(in_child_process([] { abandon_objects_on(open_context()); }), Returned());
 
-  const auto [qp, peer] = connect(rc);
+  const auto [qp, peer] = connect(usual_qp());
   EXPECT_THAT(send_one(qp, peer), Delivered());
 }
 

@@ -1,5 +1,6 @@
 // Destroying a CQ that a QP uses, and a completion channel that a CQ uses.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -23,9 +24,10 @@ Sharing using_in_role(ibv_cq* cq) {
 
 CASE(a_cq_outlives_its_qps,
      must("Destroying a CQ gives a positive errno until the last QP that uses it is gone"),
-     basis(cq_refuses), needs(rc_qp), tags("smoke"), each(role)) {
+     basis(cq_refuses), tags("smoke"), each(role)) {
   const auto cq = create_cq();
-  const std::array qps{QueuePair({}, using_in_role(cq)), QueuePair({}, using_in_role(cq))};
+  const std::array qps{QueuePair(usual_qp(), using_in_role(cq)),
+                       QueuePair(usual_qp(), using_in_role(cq))};
 
   for (const QueuePair& qp : qps) {
     ASSERT_THAT(cq.destroy(), ReturnsPositiveErrno());
@@ -69,10 +71,10 @@ CASE(a_channel_outlives_its_cqs,
 
 CASE(a_channel_works_after_the_refusal,
      must("A channel whose destruction was refused still delivers its CQ's events"),
-     basis(channel_refuses), needs(rc_qp)) {
+     basis(channel_refuses)) {
   const auto channel = create_comp_channel();
-  const QueuePair qp({}, {.receive_cq = create_cq(64, channel)});
-  const Peer peer;
+  const QueuePair qp(usual_qp(), {.receive_cq = create_cq(64, channel)});
+  const Peer peer(usual_qp());
   connect(qp, peer);
 
   ASSERT_THAT(channel.destroy(), Fails());
@@ -84,10 +86,10 @@ CASE(a_channel_works_after_the_refusal,
 
 CASE(a_refused_cq_still_holds_its_channel,
      must("After a CQ's destruction was refused, its channel cannot be destroyed either"),
-     basis(cq_refuses, channel_refuses), needs(rc_qp)) {
+     basis(cq_refuses, channel_refuses)) {
   const auto channel = create_comp_channel();
   const auto cq = create_cq(64, channel);
-  const QueuePair qp({}, {.send_cq = cq});
+  const QueuePair qp(usual_qp(), {.send_cq = cq});
 
   ASSERT_THAT(cq.destroy(), Fails());
 

@@ -1,5 +1,6 @@
 // Freeing a PD that other objects belong to.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -23,7 +24,7 @@ const Need any_windows = capability("windows", [] {
 
 const Parameter<Destroy (*)(ibv_pd*)> member{
     {"mr", [](ibv_pd* pd) { return destroyer_of(Buffer(pd, zeros(64)).mr()); }},
-    {"qp", [](ibv_pd* pd) { return destroyer_of(QueuePair({}, {.pd = pd})); }, {rc_qp}},
+    {"qp", [](ibv_pd* pd) { return destroyer_of(QueuePair(usual_qp(), {.pd = pd})); }},
     {"srq", [](ibv_pd* pd) { return destroyer_of(create_srq(4, 1, pd)); }, {shared_receive_queue}},
     {"mw",
      [](ibv_pd* pd) { return destroyer_of(alloc_mw(any_window_type(), pd)); },
@@ -47,11 +48,10 @@ CASE(a_pd_outlives_its_members,
 
 CASE(a_pd_works_after_the_refusal,
      must("A PD that could not be freed takes new regions, which its QP can use"),
-     basis(may_refuse, iwarp_verbs("8.3.1", "a verb that fails leaves its PD unchanged")),
-     needs(rc_qp)) {
+     basis(may_refuse, iwarp_verbs("8.3.1", "a verb that fails leaves its PD unchanged"))) {
   const auto pd = alloc_pd();
-  const QueuePair qp({}, {.pd = pd});
-  const Peer peer;
+  const QueuePair qp(usual_qp(), {.pd = pd});
+  const Peer peer(usual_qp());
   connect(qp, peer);
 
   if (pd.destroy().ok()) unsupported("the device frees a PD that is in use");
@@ -61,10 +61,10 @@ CASE(a_pd_works_after_the_refusal,
 }
 
 CASE(other_pds_do_not_hold_it, must("An empty PD is freed while other PDs and CQs are in use"),
-     basis(man("ibv_alloc_pd.3", "only resources associated with the PD can make freeing it fail")),
-     needs(rc_qp)) {
+     basis(man("ibv_alloc_pd.3",
+               "only resources associated with the PD can make freeing it fail"))) {
   const auto pd = alloc_pd();
-  const auto [qp, peer] = connect({.own_pd = true});
+  const auto [qp, peer] = connect(usual_qp({.own_pd = true}));
 
   ASSERT_THAT(pd.destroy(), Succeeds());
 

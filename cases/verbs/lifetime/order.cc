@@ -1,6 +1,7 @@
 // The order in which a connection's objects are destroyed.
 #include "../qp/destruction.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -22,7 +23,8 @@ class Objects {
 
  private:
   QueuePair initialised_qp() const {
-    QueuePair qp({.receive_depth = 4}, {.pd = pd_, .send_cq = cq_, .receive_cq = cq_, .srq = srq_});
+    QueuePair qp(usual_qp({.receive_depth = 4}),
+                 {.pd = pd_, .send_cq = cq_, .receive_cq = cq_, .srq = srq_});
     qp.advance(IBV_QPS_INIT);
     return qp;
   }
@@ -45,7 +47,7 @@ const Parameter<bool> near_goes_first{{"connector_first", true}, {"acceptor_firs
 
 CASE(every_valid_order_works,
      must("A QP, SRQ, CQ, region and PD can be destroyed in every order in which users go first"),
-     basis(pd_last, cq_after_qp, srq_after_qp), needs(rc_qp)) {
+     basis(pd_last, cq_after_qp, srq_after_qp)) {
   std::string order = "cmpqs";
 
   do {
@@ -71,8 +73,8 @@ CASE(the_wrong_order_can_be_retried,
 
 CASE(either_end_can_go_first,
      must("Both QPs of a live connection can be destroyed, whichever of them goes first"),
-     basis(ib_destroys_any_qp, iwarp_destroys_any_qp), needs(rc_qp), each(near_goes_first)) {
-  const auto [qp, peer] = connect(rc);
+     basis(ib_destroys_any_qp, iwarp_destroys_any_qp), each(near_goes_first)) {
+  const auto [qp, peer] = connect(usual_qp());
   SETUP_THAT(send_one(qp, peer), Delivered());
 
   EXPECT_THAT(*near_goes_first ? qp.destroy() : peer.destroy(), Succeeds());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 namespace conform {
 
@@ -22,7 +23,7 @@ struct Parents {
   ibv_context* context;
   Owned<ibv_pd> pd;
   Owned<ibv_cq> cq;
-  ibv_qp_type type = has(rc_qp) ? rc : ud;
+  ibv_qp_type type = usual_qp_type();
   Buffer memory = Buffer::unregistered(zeros(64));
 };
 

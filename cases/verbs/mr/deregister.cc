@@ -33,7 +33,7 @@ CASE(a_twin_region_survives,
      must("Of two regions on the same memory, one works on after the other is deregistered"),
      basis(only_that_region, ib_regions_are_separate, iwarp_regions_are_separate),
      each(keep_older)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(zeros(length));
   const auto older = register_memory(link.qp.pd(), memory.data(), length, remote_access());
   const auto newer = register_memory(link.qp.pd(), memory.data(), length, remote_access());
@@ -47,7 +47,7 @@ CASE(a_twin_region_survives,
 CASE(memory_can_be_registered_again_with_more_rights,
      must("Deregistered memory can be registered again, and has the rights of the new region"),
      basis(man("ibv_reg_mr.3", "access gives the protection of the MR being registered"))) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto memory = link.qp.buffer(pattern(length), {.access = 0});
   SETUP_THAT(Transfer(link, Use::send, memory, memory.data()), MovesTheData());
   ASSERT_THAT(memory.mr().destroy(), Succeeds());
@@ -62,7 +62,7 @@ CASE(a_posted_receive_does_not_outlive_its_region,
      should("Once ibv_dereg_mr has succeeded, a receive that was already posted in the region "
             "fails and places nothing"),
      basis(practice("programs free a buffer as soon as it is deregistered"))) {
-  auto [qp, peer] = connect(rc);
+  auto [qp, peer] = connect(usual_qp());
   const auto sink = qp.receive_into(zeros(200));
   const Status deregistered = sink.mr().destroy();
   record("ibv_dereg_mr", deregistered);

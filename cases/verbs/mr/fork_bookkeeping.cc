@@ -28,7 +28,7 @@ CASE(regions_may_share_pages,
            ib_regions_are_separate, iwarp_regions_are_separate),
      needs(fresh_process), tags("field-report")) {
   require(ibv_fork_init(), "ibv_fork_init");
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(pages(3));
 
   const auto first = own(ibv_reg_mr(link.qp.pd(), memory + 1, pages(1), remote_access()));

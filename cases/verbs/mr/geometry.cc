@@ -25,7 +25,7 @@ const Parameter<Shape> shape{
 CASE(any_length_and_alignment_works,
      must("A region of any length and alignment carries data from its first byte to its last"),
      basis(any_range), each(shape)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const size_t length = pages(shape->whole_pages) + shape->more_bytes;
   const auto memory = Buffer::unregistered(zeros(length), pages(1) + shape->start);
 
@@ -39,7 +39,7 @@ CASE(every_part_of_a_large_region_is_reached,
      must("An address far inside a region of several MiB reaches the memory at that address"),
      basis(any_range)) {
   constexpr size_t length = size_t{3} << 20, start = 77, piece = 300;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(start + length) + start;
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
@@ -56,7 +56,7 @@ CASE(every_part_of_a_large_region_is_reached,
 CASE(overlapping_regions_share_their_memory,
      must("Two regions that overlap both reach the bytes that they have in common"),
      basis(ib_regions_are_separate, iwarp_regions_are_separate)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(zeros(pages(3)));
   const auto lower = register_memory(link.qp.pd(), memory.data(), pages(2), remote_access());
   uint8_t* common = memory.data() + pages(1) + 10;
@@ -73,7 +73,7 @@ CASE(a_region_may_span_mappings,
      should("One region can cover neighbouring mappings of different kinds"),
      basis(any_range,
            practice("allocators hand out ranges that the kernel keeps in several parts"))) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(pages(3), MAP_SHARED | MAP_ANONYMOUS);
   replace_pages(memory + pages(1), pages(1));
 

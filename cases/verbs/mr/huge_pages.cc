@@ -27,7 +27,7 @@ CASE(a_whole_huge_page_works,
      should("A region that is one huge page carries data at its start, middle and end"),
      basis(any_memory), each(transparent)) {
   constexpr size_t piece = 5000;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = *transparent ? map_transparent_huge_page() : map_huge_pages(1);
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, huge_page, remote_access()));
@@ -44,7 +44,7 @@ CASE(a_region_may_straddle_huge_pages,
             "others"),
      basis(any_memory)) {
   constexpr size_t length = 20000, margin = 8192;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_huge_pages(2) + huge_page - 9001;
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));

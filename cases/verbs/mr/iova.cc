@@ -32,7 +32,7 @@ CASE(
         "Through either key, iova + n is the byte at addr + n of a region registered with an iova"),
     basis(chosen_base), each(key, base)) {
   constexpr int64_t inside = 0x10000 - 1000;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(pattern(inside + length), page_offset);
 
   const auto mr =
@@ -49,7 +49,7 @@ CASE(regions_may_share_an_iova,
      should("Two regions with the same iova each take data into their own memory"),
      basis(chosen_base, practice("programs give many regions the same base, such as 0"))) {
   constexpr uint64_t iova = 0x40000000;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto first = Buffer::unregistered(zeros(length)),
              second = Buffer::unregistered(zeros(length));
 
@@ -79,7 +79,7 @@ CASE(the_host_address_is_outside_the_region,
 CASE(an_iova_need_not_be_aligned_like_the_huge_page,
      must("A region on a huge page works with an iova at another offset in a huge page"),
      basis(chosen_base)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_huge_pages(1);
   const uint64_t iova = 8 * huge_page - pages(1);
 

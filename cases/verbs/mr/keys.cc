@@ -15,7 +15,7 @@ const Source keys_name_a_region =
 
 CASE(live_regions_have_different_keys,
      must("No two live regions of a PD on different memory have the same lkey or rkey"),
-     basis(ib_index_is_unique, iwarp_key_names_one_object), needs(rc_qp)) {
+     basis(ib_index_is_unique, iwarp_key_names_one_object)) {
   constexpr size_t count = 300;  // More than the 8 bits of a key that are not an index.
   uint8_t* memory = map_pages(count * 8);
   std::set<uint32_t> lkeys, rkeys;
@@ -33,7 +33,7 @@ CASE(live_regions_have_different_keys,
 CASE(a_recycled_key_reaches_the_new_memory,
      must("After many regions have come and gone, a new region's keys reach its own memory"),
      basis(keys_name_a_region)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto old_memory = Buffer::unregistered(zeros(200)),
              memory = Buffer::unregistered(zeros(200));
   for (int round = 0; round < 300; ++round) {
@@ -56,7 +56,7 @@ CASE(a_recycled_key_reaches_the_new_memory,
 CASE(threads_may_register_at_once,
      should("Threads that register and deregister in one PD at once all get working regions"),
      basis(practice("libibverbs is thread-safe")), tags("field-report")) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(pages(4));
   std::vector<Background<Owned<ibv_mr>>> threads;
 
@@ -74,6 +74,6 @@ CASE(threads_may_register_at_once,
   for (size_t i = 0; i < 4; ++i) {
     const auto mr = threads[i].result();
     ASSERT_THAT(mr, Succeeds());
-    ASSERT_THAT(Transfer(link, Use::write_target, span_of(mr), memory + pages(i)), MovesTheData());
+    ASSERT_THAT(Transfer(link, placing_on(link), span_of(mr), memory + pages(i)), MovesTheData());
   }
 }

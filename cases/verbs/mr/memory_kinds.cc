@@ -26,7 +26,7 @@ CASE(any_variable_can_be_registered,
                     : *storage == Storage::heap ? heap.data()
                                                 : global.data();
   const Scope shorter_than_the_memory;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
 
@@ -37,28 +37,28 @@ CASE(any_variable_can_be_registered,
 CASE(shared_memory_is_shared,
      should("Data placed in a region on a shared mapping is in the file behind the mapping"),
      basis(practice("processes on one host share receive buffers through shared memory"))) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const int fd = file_holding(zeros(length));
   uint8_t* memory = map_pages(length, MAP_SHARED, fd);
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
 
   ASSERT_THAT(mr, Succeeds());
-  ASSERT_THAT(Transfer(link, Use::write_target, span_of(mr), memory), MovesTheData());
+  ASSERT_THAT(Transfer(link, placing_on(link), span_of(mr), memory), MovesTheData());
   EXPECT_TRUE(contents_of_file(fd, length) == bytes_at(memory, length));
 }
 
 CASE(a_private_mapping_stays_private,
      should("Data placed in a region on a private mapping of a file does not reach the file"),
      basis(practice("a write to a private mapping goes to a copy, whoever makes it"))) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const int fd = file_holding(pattern(length));
   uint8_t* memory = map_pages(length, MAP_PRIVATE, fd);
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
 
   ASSERT_THAT(mr, Succeeds());
-  ASSERT_THAT(Transfer(link, Use::write_target, span_of(mr), memory), MovesTheData());
+  ASSERT_THAT(Transfer(link, placing_on(link), span_of(mr), memory), MovesTheData());
   EXPECT_THAT(contents_of_file(fd, length), Holds(pattern(length)));
 }
 

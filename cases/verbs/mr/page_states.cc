@@ -111,22 +111,22 @@ CASE(
     untouched_pages_take_data,
     must(
         "Data that the device puts into pages that nothing has touched is what the CPU then reads"),
-    basis(covers), needs(rc_qp), each(registered)) {
+    basis(covers), each(registered)) {
   uint8_t* memory = map_pages(pages(3));
 
   const Span region = (*registered)(memory, pages(3));
 
-  EXPECT_THAT(local_transfers(connect(rc), region, memory), MovesTheData());
+  EXPECT_THAT(local_transfers(connect(usual_qp()), region, memory), MovesTheData());
 }
 
 CASE(pages_that_were_only_read_become_private,
      must("Data for a page that was only read lands in that page, and in no other such page"),
-     basis(covers), needs(rc_qp), each(registered.only({"pinned", "rereg", "on_demand"}))) {
+     basis(covers), each(registered.only({"pinned", "rereg", "on_demand"}))) {
   uint8_t* memory = map_absent_pages(pages(3));
   SETUP_THAT(bytes_at(memory, pages(3)), Holds(zeros(pages(3))));
   const Span region = (*registered)(memory, pages(2));
 
-  EXPECT_THAT(piece_at(connect(rc), region, memory, 0), MovesTheData());
+  EXPECT_THAT(piece_at(connect(usual_qp()), region, memory, 0), MovesTheData());
 
   EXPECT_THAT(bytes_at(memory + pages(1), pages(2)), Holds(zeros(pages(2))));
 }
@@ -134,8 +134,9 @@ CASE(pages_that_were_only_read_become_private,
 CASE(
     pages_shared_with_a_child_are_copied_first,
     should("Data for pages that were registered after a fork reaches the parent and not the child"),
-    basis(any_memory), needs(rc_qp), each(registered.only({"pinned", "rereg", "on_demand"}))) {
-  const auto link = connect(rc);  // First, or a far process would inherit the witness's pipe.
+    basis(any_memory), each(registered.only({"pinned", "rereg", "on_demand"}))) {
+  const auto link =
+      connect(usual_qp());  // First, or a far process would inherit the witness's pipe.
   uint8_t* memory = map_pages(pattern(pages(2)));
   Witness child(memory, pages(2));
 
@@ -147,33 +148,32 @@ CASE(
 
 CASE(holes_of_a_shared_file_take_data,
      should("Data for the unwritten part of a shared file in memory can be read from the file"),
-     basis(any_memory), needs(rc_qp), each(registered.only({"pinned", "on_demand"}))) {
+     basis(any_memory), each(registered.only({"pinned", "on_demand"}))) {
   const int file = file_holding(pattern(1));
   require(ftruncate(file, static_cast<off_t>(pages(3))), "ftruncate");
   uint8_t* memory = map_pages(pages(3), MAP_SHARED, file);
   const Span region = (*registered)(memory, pages(3));
 
-  ASSERT_THAT(local_transfers(connect(rc), region, memory), MovesTheData());
+  ASSERT_THAT(local_transfers(connect(usual_qp()), region, memory), MovesTheData());
 
   EXPECT_THAT(contents_of_file(file, pages(3)), Holds(bytes_at(memory, pages(3))));
 }
 
 CASE(a_read_only_region_follows_the_first_store,
      should("A region without write rights over untouched pages sends what the CPU stores later"),
-     basis(practice("programs register a send buffer first, and fill it afterwards")),
-     needs(rc_qp)) {
+     basis(practice("programs register a send buffer first, and fill it afterwards"))) {
   uint8_t* memory = map_pages(pages(2));
   const auto mr = register_memory(device().pd, memory, pages(2), 0);
 
   fill(memory, pattern(pages(2)));
 
-  EXPECT_THAT(Transfer(connect(rc), Use::send, span_of(mr), memory), MovesTheData());
+  EXPECT_THAT(Transfer(connect(usual_qp()), Use::send, span_of(mr), memory), MovesTheData());
 }
 
 CASE(an_unaligned_region_ends_in_one_more_page,
      must("An unaligned region of a power of two of pages, or one more, works at both its ends"),
-     basis(covers), needs(rc_qp), each(registered.only({"pinned", "iova", "rereg", "on_demand"}))) {
-  const auto link = connect(rc);
+     basis(covers), each(registered.only({"pinned", "iova", "rereg", "on_demand"}))) {
+  const auto link = connect(usual_qp());
   // At most 512 pages of 4 KiB, which fill one page of a device's translation table.
   for (const size_t count : {1, 4, 15, 16, 64, 512}) {
     const size_t length = std::min(pages(count), huge_page), offset = pages(1) - 7;
@@ -189,7 +189,7 @@ CASE(an_unaligned_region_ends_in_one_more_page,
 
 CASE(pages_keep_the_order_of_the_mapping,
      must("A region whose pages are those of a file in another order is filled in address order"),
-     basis(covers), needs(rc_qp), each(registered.only({"pinned", "on_demand"}))) {
+     basis(covers), each(registered.only({"pinned", "on_demand"}))) {
   // Runs that a driver may merge, and neighbours that it must not.
   constexpr std::array<size_t, 8> order{4, 5, 6, 3, 2, 0, 1, 7};
   const int file = file_holding(zeros(pages(order.size())));
@@ -198,13 +198,12 @@ CASE(pages_keep_the_order_of_the_mapping,
 
   const Span region = (*registered)(memory + 1, pages(order.size()) - 2);
 
-  EXPECT_THAT(local_transfers(connect(rc), region, memory + 1), MovesTheData());
+  EXPECT_THAT(local_transfers(connect(usual_qp()), region, memory + 1), MovesTheData());
 }
 
 CASE(a_page_may_appear_twice,
      should("A region that maps one page twice in a row carries a message across the seam"),
-     basis(practice("ring buffers map their memory twice, so that no message wraps")),
-     needs(rc_qp)) {
+     basis(practice("ring buffers map their memory twice, so that no message wraps"))) {
   const int file = file_holding(zeros(pages(1)));
   uint8_t* memory = map_pages(pages(2));
   map_file_page(memory, file, 0);
@@ -212,17 +211,17 @@ CASE(a_page_may_appear_twice,
 
   const Span region = pinned(memory, pages(2));
 
-  EXPECT_THAT(piece_at(connect(rc), region, memory, pages(1) - piece / 2), MovesTheData());
+  EXPECT_THAT(piece_at(connect(usual_qp()), region, memory, pages(1) - piece / 2), MovesTheData());
 }
 
 CASE(
     transparent_huge_pages_join_up,
     should("A region from inside one transparent huge page to inside the third works at each seam"),
-    basis(any_memory), needs(rc_qp, locked_memory(6)),
+    basis(any_memory), needs(locked_memory(6)),
     each(registered.only({"pinned", "iova", "on_demand"}))) {
   constexpr size_t start = huge_page - 70001, length = huge_page + 150000;
   uint8_t* memory = map_transparent_huge_pages(3) + start;
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
 
   const Span region = (*registered)(memory, length);
 
@@ -234,13 +233,13 @@ CASE(
 
 CASE(small_pages_may_surround_a_huge_one,
      should("A region of small pages, a transparent huge page and small pages works at each seam"),
-     basis(any_memory), needs(rc_qp)) {
+     basis(any_memory)) {
   uint8_t* first = map_transparent_huge_pages(3);
   require(madvise(first, huge_page, MADV_NOHUGEPAGE), "madvise");
   require(madvise(first + 2 * huge_page, huge_page, MADV_NOHUGEPAGE), "madvise");
   uint8_t* memory = first + huge_page - pages(3);
   const size_t length = huge_page + pages(6);
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
 
   const Span region = pinned(memory, length);
 

@@ -24,7 +24,7 @@ CASE(later_stores_reach_the_device,
      should("A Send carries what the process stored after it registered pages that it had never "
             "written"),
      basis(practice("programs register fresh memory and fill it afterwards")), each(rights)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(pages(2));
   // Reading maps the shared page of zeros, which the first store replaces.
   SETUP_TRUE(bytes_at(memory, pages(1)) == zeros(pages(1)));
@@ -40,7 +40,7 @@ CASE(
     a_region_keeps_its_pages,
     should("After other pages are mapped at a region's address, the region still has the old ones"),
     basis(practice("a region that is not on-demand pins its pages until it is deregistered"))) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const Bytes old_contents = pattern(pages(2));
   uint8_t* memory = map_pages(old_contents);
   const auto mr = register_memory(link.qp.pd(), memory, pages(2), local_access());

@@ -23,7 +23,7 @@ const Parameter<Grant> remote_right{
 
 CASE(local_read_needs_no_flag, must("A region with no access flags can be the source of a request"),
      basis(man("ibv_reg_mr.3", "every MR can be read locally")), each(local_reader)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(pattern(length));
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory.data(), length, 0));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 namespace conform {
 
@@ -16,18 +17,21 @@ inline std::string enum_symbol(Use use) {
   return names.at(static_cast<size_t>(use));
 }
 
+// A Write where the connection has one.
+inline Use placing_on(const Connection& link) {
+  return link.qp.options().type == ud ? Use::receive : Use::write_target;
+}
+
 // One transfer, up to its first step that goes wrong.
 class Transfer {
  public:
   // `memory` is this process's address for the bytes that `span` names, and is read only after the
   // transfer. Incoming data differs in each transfer. Outgoing data is whatever the memory holds.
   Transfer(const Connection& link, Use use, const Span& span, const uint8_t* memory) : use_(use) {
-    if (use == Use::atomic_target) {
-      add_to(link, span, memory);
-    } else if (use == Use::send || use == Use::write_source || use == Use::read_source) {
-      carry_out(link, span, memory);
+    if (link.qp.options().type == ud) {
+      carry_in_datagrams(link, span, memory);
     } else {
-      carry_in(link, span, memory);
+      carry(link, span, memory);
     }
   }
 
@@ -50,6 +54,29 @@ class Transfer {
   }
   bool step(const Completion& one) { return note(Succeeded().met_by(one), "a poll gave ", one); }
   bool step(const Delivery& one) { return note(one.intact, "in the Send after it, ", one); }
+
+  void carry(const Connection& link, const Span& span, const uint8_t* memory) {
+    if (use_ == Use::atomic_target) {
+      add_to(link, span, memory);
+    } else if (use_ == Use::send || use_ == Use::write_source || use_ == Use::read_source) {
+      carry_out(link, span, memory);
+    } else {
+      carry_in(link, span, memory);
+    }
+  }
+
+  // The pieces are a little shorter than the MTU, so that they do not end where the pages do. One
+  // that has room only for the header can receive nothing.
+  void carry_in_datagrams(const Connection& link, const Span& span, const uint8_t* memory) {
+    if (use_ != Use::send && use_ != Use::receive) rc_qp.ensure();
+    const size_t most = device().mtu() - 8;
+    intact_ = true;
+    for (size_t offset = 0; offset < span.length && intact_; offset += most) {
+      const Span piece =
+          span.slice(static_cast<int64_t>(offset), std::min(most, span.length - offset));
+      if (use_ == Use::send || piece.length > ud_header_bytes) carry(link, piece, memory + offset);
+    }
+  }
 
   void carry_in(const Connection& link, const Span& span, const uint8_t* memory) {
     static unsigned variant = 100;
@@ -114,8 +141,9 @@ inline Transfer local_transfers(const Connection& link, const Span& span, const 
   return transfers(link, {Use::receive, Use::send}, span, memory);
 }
 
-// In and out through both keys, on RC. The region needs remote_access().
+// In and out through both keys, or on UD through the lkey. The region needs remote_access().
 inline Transfer all_transfers(const Connection& link, const Span& span, const uint8_t* memory) {
+  if (link.qp.options().type == ud) return local_transfers(link, span, memory);
   std::vector uses{Use::receive, Use::send, Use::write_target, Use::write_source};
   if (has(rdma_read)) uses.insert(uses.end(), {Use::read_sink, Use::read_source});
   return transfers(link, uses, span, memory);

@@ -36,10 +36,10 @@ uint8_t* moved(uint8_t* memory, size_t offset) {
 
 // The first, a middle and the last part, each across a page boundary.
 Transfer sampled_transfers(const Span& span, const uint8_t* memory) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   constexpr size_t length = 5000;
   const auto at = [&](size_t offset) {
-    return transfers(link, {Use::send, Use::write_target},
+    return transfers(link, {Use::send, placing_on(link)},
                      span.slice(static_cast<int64_t>(offset), length), memory + offset);
   };
   for (const size_t offset : {size_t{0}, size_t{span.length / 2}}) {
@@ -52,7 +52,7 @@ Transfer sampled_transfers(const Span& span, const uint8_t* memory) {
 
 CASE(contiguous_pages_at_another_offset,
      must("A region works on part of a huge page that was moved to another offset"),
-     basis(names_its_bytes), needs(rc_qp)) {
+     basis(names_its_bytes)) {
   uint8_t* memory = moved(contiguous_pages() + pages(1), 0) + 100;
 
   const auto mr = register_memory(device().pd, memory, piece - 100, remote_access());
@@ -62,8 +62,7 @@ CASE(contiguous_pages_at_another_offset,
 
 CASE(contiguous_pages_under_a_shifted_iova,
      must("A region on contiguous pages works with an iova that is aligned unlike its address"),
-     basis(man("ibv_reg_mr.3", "iova is the base address by which the keys reach the region")),
-     needs(rc_qp)) {
+     basis(man("ibv_reg_mr.3", "iova is the base address by which the keys reach the region"))) {
   uint8_t* memory = contiguous_pages() + pages(1) + 100;
 
   for (const uint64_t iova : {(uint64_t{1} << 30) + 100, (uint64_t{1} << 30) + pages(3) + 100}) {
@@ -75,7 +74,7 @@ CASE(contiguous_pages_under_a_shifted_iova,
 
 CASE(two_runs_of_pages_in_reverse_order,
      must("A region works across two runs of contiguous pages whose order was swapped"),
-     basis(names_its_bytes), needs(rc_qp)) {
+     basis(names_its_bytes)) {
   uint8_t* original = contiguous_pages();
   uint8_t* memory = moved(original + piece, 0);
   SETUP_TRUE(mremap(original, piece, piece, MREMAP_MAYMOVE | MREMAP_FIXED, memory + piece) !=
@@ -121,7 +120,7 @@ CASE(read_only_memory_with_fork_support,
      basis(names_its_bytes, practice("fork support does not narrow what can be registered")),
      needs(fresh_process)) {
   require(ibv_fork_init(), "ibv_fork_init");
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const int file = file_holding(pattern(pages(2)));
   uint8_t* memory = own_mapping(mmap(nullptr, pages(2), PROT_READ, MAP_SHARED, file, 0), pages(2));
 

@@ -34,7 +34,7 @@ CASE(every_exported_function_registers,
      basis(man("ibv_reg_mr.3",
                "the iova variant differs only in letting the caller name the base")),
      each(function)) {
-  const auto link = connect(rc);
+  const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(zeros(length), 9);
 
   const auto mr = own((*function)(link.qp.pd(), memory.data(), static_cast<int>(remote_access())));

@@ -56,7 +56,7 @@ CASE(a_late_pd_carries_traffic,
 CASE(memory_can_be_in_two_pds,
      must("Memory that is registered in two PDs is reached through the QPs of both"),
      basis(ib_regions_are_separate, iwarp_regions_are_separate)) {
-  const auto one = connect({.own_pd = true}), other = connect({.own_pd = true});
+  const auto one = connect(usual_qp({.own_pd = true})), other = connect(usual_qp({.own_pd = true}));
   const auto memory = one.qp.expose(zeros(500));
 
   const auto mr = own(ibv_reg_mr(other.qp.pd(), memory.data(), memory.size(), remote_access()));

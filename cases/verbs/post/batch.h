@@ -23,6 +23,13 @@ inline WrConnection connect_for_wr(QpOptions options = {}, uint64_t operations =
   return {link.qp, link.peer, qpx};
 }
 
+// For a request that the case builds itself. A datagram must name its destination.
+inline Request addressed_to(const Peer& peer, const Request& request) {
+  if (peer.header_bytes() == 0) return request;
+  const QpAddress remote = peer.address();
+  return request.to(create_ah(remote.port), remote.number, remote.qkey);
+}
+
 inline void set_data(ibv_qp_ex* qpx, const Span& span) {
   ibv_wr_set_sge(qpx, span.lkey, span.address, span.length);
 }

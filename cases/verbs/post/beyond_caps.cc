@@ -1,6 +1,7 @@
 // Requests just beyond what ibv_create_qp granted. A provider may have room to spare, but it may
 // not cut a request short.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -33,8 +34,8 @@ std::optional<Bytes> outcome_of(const Request& request, const Connection& link, 
 
 CASE(one_gather_entry_too_many,
      should("A Send with max_send_sge + 1 entries is refused, fails, or arrives whole"),
-     basis(refused_or_whole), needs(rc_qp), each(both_apis)) {
-  const Connection link = connect({.send_sges = 2});
+     basis(refused_or_whole), each(both_apis)) {
+  const Connection link = connect(usual_qp({.send_sges = 2}));
   const Bytes message = pattern(4 * size_t{link.qp.granted().max_send_sge + 1});
 
   const auto arrived = outcome_of(send(in_fours(link.qp.buffer(message))), link, message.size());
@@ -44,8 +45,8 @@ CASE(one_gather_entry_too_many,
 
 CASE(one_inline_byte_too_many,
      should("A Send with max_inline_data + 1 inline bytes is refused, fails, or arrives whole"),
-     basis(refused_or_whole), needs(inline_data, rc_qp), each(both_apis)) {
-  const Connection link = connect({.inline_bytes = small_inline_bytes});
+     basis(refused_or_whole), needs(inline_data), each(both_apis)) {
+  const Connection link = connect(usual_qp({.inline_bytes = small_inline_bytes}));
   const Bytes message = pattern(link.qp.granted().max_inline_data + 1);
 
   const auto arrived = outcome_of(send(link.qp.buffer(message)).inlined(), link, message.size());

@@ -1,5 +1,6 @@
 // Posting more than a queue holds.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "flawed_requests.h"
 
 using namespace conform;
@@ -15,7 +16,7 @@ const QpOptions short_queues{.send_depth = 4, .receive_depth = 4, .cq_entries = 
 size_t far_more_than(uint32_t depth) { return 4 * size_t{depth} + 256; }
 
 Posted overfill_receive_queue(const QueuePair& qp) {
-  const Receive one = receive(qp.buffer(zeros(16)));
+  const Receive one = receive(qp.buffer(zeros(16), {.header = qp.header_bytes()}));
   return qp.post(std::vector(far_more_than(qp.granted().max_recv_wr), one));
 }
 
@@ -42,8 +43,8 @@ CASE(a_full_receive_queue_refuses,
 
 CASE(a_full_receive_queue_gives_a_positive_errno,
      must("ibv_post_recv reports a full queue as a positive errno"),
-     basis(man("ibv_post_recv.3", "returns 0, or the value of errno")), needs(rc_qp)) {
-  const QueuePair qp(short_queues);
+     basis(man("ibv_post_recv.3", "returns 0, or the value of errno"))) {
+  const QueuePair qp(usual_qp(short_queues));
   qp.advance(IBV_QPS_INIT);
 
   const Posted posted = overfill_receive_queue(qp);
@@ -54,9 +55,8 @@ CASE(a_full_receive_queue_gives_a_positive_errno,
 
 CASE(the_receives_that_fitted_are_used,
      must("After an overflow, just the receives before bad_wr are used, and new ones fit again"),
-     basis(man("ibv_post_recv.3", "posting stops at the first failure, which bad_wr names")),
-     needs(rc_qp)) {
-  auto [qp, peer] = connect(short_queues);
+     basis(man("ibv_post_recv.3", "posting stops at the first failure, which bad_wr names"))) {
+  auto [qp, peer] = connect(usual_qp(short_queues));
   const auto source = peer.buffer(pattern(8));
 
   const Posted posted = overfill_receive_queue(qp);

@@ -1,5 +1,6 @@
 // Which opcodes ibv_post_send takes on which QP type. Those for windows are in verbs/mw.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -45,7 +46,7 @@ CASE(an_opcode_in_the_table_works,
 
 CASE(an_opcode_outside_the_table_does_nothing,
      should("An opcode that the QP type lacks is refused or fails, and moves no data"),
-     basis(opcode_table), needs(ib_or_roce), each(qp_type(uc, ud), opcode),
+     basis(opcode_table), needs(ib_states), each(qp_type(uc, ud), opcode),
      where(not_in_the_table)) {
   auto [qp, peer] = connect(*qp_type);
   const auto local = qp.buffer(pattern(8));

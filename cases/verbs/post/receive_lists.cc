@@ -1,5 +1,6 @@
 // Lists of requests for ibv_post_recv.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "flawed_requests.h"
 #include "order.h"
 
@@ -39,8 +40,8 @@ CASE(every_member_is_posted_in_order,
 
 CASE(the_request_is_not_kept,
      should("Changing a receive and its SGE after ibv_post_recv has returned has no effect"),
-     basis(practice("Programs build their receives on the stack")), needs(rc_qp)) {
-  auto [qp, peer] = connect(rc);
+     basis(practice("Programs build their receives on the stack"))) {
+  auto [qp, peer] = connect(usual_qp());
   const Buffer sink = sink_of(qp), other = sink_of(qp);
   ReceiveList list{receive(sink).id(1)};
   ibv_recv_wr* bad_wr = nullptr;
@@ -71,8 +72,8 @@ CASE(a_list_stops_at_its_bad_member,
 
 CASE(a_refusal_is_a_positive_errno,
      must("ibv_post_recv reports a receive with too many entries as a positive errno"),
-     basis(man("ibv_post_recv.3", "returns 0, or the value of errno")), needs(rc_qp)) {
-  const QueuePair qp(rc);
+     basis(man("ibv_post_recv.3", "returns 0, or the value of errno"))) {
+  const QueuePair qp(usual_qp());
   qp.advance(IBV_QPS_INIT);
 
   const Posted posted = qp.post(receive(too_many_entries(qp)));

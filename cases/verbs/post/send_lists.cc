@@ -1,5 +1,6 @@
 // Lists of requests for ibv_post_send.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "flawed_requests.h"
 #include "order.h"
 
@@ -98,8 +99,8 @@ CASE(only_the_members_before_a_bad_one_run,
 }
 
 CASE(a_refusal_is_a_positive_errno, must("ibv_post_send reports a refusal as a positive errno"),
-     basis(man("ibv_post_send.3", "returns 0, or the value of errno")), needs(rc_qp), each(flaw)) {
-  auto [qp, peer] = connect(rc);
+     basis(man("ibv_post_send.3", "returns 0, or the value of errno")), each(flaw)) {
+  auto [qp, peer] = connect(usual_qp());
 
   const Posted posted = qp.post((*flaw)(qp));
 

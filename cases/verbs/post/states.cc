@@ -1,5 +1,6 @@
 // Posting to a QP that is not yet in RTS.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "flawed_requests.h"
 
 using namespace conform;
@@ -53,7 +54,7 @@ CASE(a_refused_early_send_is_never_sent,
 CASE(a_receive_in_reset_is_refused, should("A receive that is posted in RESET is refused"),
      basis(ibta("the mlx5 provider and Linux sw/rdmavt/qp.c; the irdma provider does not check",
                 "receives can be posted from INIT on")),
-     needs(ib_or_roce), each(qp_type(rc, ud))) {
+     needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp(*qp_type);
 
   EXPECT_THAT(qp.post(receive(qp.buffer(zeros(64)))), Refused());
@@ -61,9 +62,8 @@ CASE(a_receive_in_reset_is_refused, should("A receive that is posted in RESET is
 
 CASE(bad_wr_names_a_receive_in_reset,
      must("When a receive is refused in RESET, bad_wr points to it"),
-     basis(man("ibv_post_recv.3", "posting stops at the first failure, which bad_wr names")),
-     needs(rc_qp)) {
-  const QueuePair qp(rc);
+     basis(man("ibv_post_recv.3", "posting stops at the first failure, which bad_wr names"))) {
+  const QueuePair qp(usual_qp());
 
   const Posted posted = qp.post(receive(qp.buffer(zeros(8))));
 
@@ -92,7 +92,7 @@ CASE(a_receive_from_init_takes_the_first_message,
 }
 
 CASE(a_qp_in_rtr_receives, should("A QP that stays in RTR takes new receives, and completes them"),
-     basis(practice("A QP that only receives is often left in RTR")), needs(ib_or_roce),
+     basis(practice("A QP that only receives is often left in RTR")), needs(ib_states),
      each(qp_type(rc, uc, ud))) {
   const QueuePair qp(*qp_type);
   const Peer peer({.type = *qp_type});

@@ -1,6 +1,7 @@
 // Every legal value of the small attributes is accepted and read back. One QP takes them in turn,
 // with a reset in between, so a value that outlasts the reset shows too. The QP sends nothing.
 #include "attributes.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -193,7 +194,7 @@ CASE(all_24_bits_of_the_numbers,
 }
 
 CASE(all_31_bits_of_a_qkey, should("Every bit of an unprivileged Q_Key reads back, and so does 0"),
-     basis(valid_once_set), needs(ib_or_roce, ud_qp)) {
+     basis(valid_once_set), needs(ib_states, ud_qp)) {
   EXPECT_THAT(Subject(ud).misreads({0x7fffffff, 0, 0x55555555, 0x2aaaaaaa}, MEMBER(qkey)),
               IsEmpty());
 }
@@ -229,7 +230,7 @@ CASE(a_change_in_rts_keeps_the_other_attributes,
 CASE(the_caps_are_the_same_in_every_state,
      should("ibv_query_qp reports the same caps in both its structs, in every state and after a "
             "reset"),
-     basis(valid_once_set), needs(ib_or_roce), each(qp_type(rc, ud))) {
+     basis(valid_once_set), needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp({.type = *qp_type, .send_depth = 5, .receive_depth = 70, .receive_sges = 2});
   std::set<std::vector<uint8_t>> answers;
   const auto ask = [&] {

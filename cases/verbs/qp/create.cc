@@ -1,5 +1,6 @@
 // What ibv_create_qp returns.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -28,11 +29,10 @@ CASE(the_handle_describes_the_request,
 CASE(live_qps_have_distinct_numbers,
      should("QPs that exist together have distinct numbers, also across contexts and after gaps"),
      basis(man("ibv_create_qp.3", "the QP's number is in the handle"),
-           practice("Programs find the QP of a completion, and address a peer, by its number")),
-     needs(rc_qp)) {
+           practice("Programs find the QP of a completion, and address a peer, by its number"))) {
   const std::array pds{alloc_pd(), alloc_pd(open_context())};
   const std::array cqs{create_cq(), create_cq(64, nullptr, pds[1]->context)};
-  ibv_qp_init_attr request = small_qp_request(rc);
+  ibv_qp_init_attr request = small_qp_request(usual_qp_type());
   std::set<uint32_t> live;
 
   for (size_t i = 0; i < 18; ++i) {
@@ -61,7 +61,7 @@ CASE(the_number_is_an_ordinary_one,
 
 CASE(a_new_qp_is_in_reset, must("A new QP is in RESET"),
      basis(ibta("Linux hw/mlx4/qp.c and hw/hns/hns_roce_qp.c", "a QP is created in RESET")),
-     needs(ib_or_roce), each(qp_type(rc, uc, ud))) {
+     needs(ib_states), each(qp_type(rc, uc, ud))) {
   ibv_qp_init_attr request = small_qp_request(*qp_type);
 
   const auto qp = own(ibv_create_qp(device().pd, &request));

@@ -1,5 +1,6 @@
 // ibv_create_qp_ex and its comp_mask.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "extended_request.h"
 
 using namespace conform;
@@ -40,9 +41,8 @@ CASE(returns_at_least_the_request,
 
 CASE(members_outside_the_mask_are_ignored,
      must("ibv_create_qp_ex creates the QP whatever the members outside comp_mask hold"),
-     basis(man("ibv_create_qp_ex.3", "comp_mask says which members are valid")), needs(rc_qp),
-     each(operations)) {
-  ibv_qp_init_attr_ex request = extended_request(rc, *operations);
+     basis(man("ibv_create_qp_ex.3", "comp_mask says which members are valid")), each(operations)) {
+  ibv_qp_init_attr_ex request = extended_request(usual_qp_type(), *operations);
   request.create_flags = ~0U;
   request.max_tso_header = 0xffff;
   request.source_qpn = ~0U;
@@ -54,8 +54,8 @@ CASE(members_outside_the_mask_are_ignored,
 CASE(an_unknown_bit_is_refused,
      should("ibv_create_qp_ex refuses a bit of comp_mask or create_flags that it does not know"),
      basis(practice("A newer program learns from the refusal that a feature is missing")),
-     needs(rc_qp), each(unknown_bit)) {
-  ibv_qp_init_attr_ex request = extended_request(rc);
+     each(unknown_bit)) {
+  ibv_qp_init_attr_ex request = extended_request(usual_qp_type());
   (*unknown_bit)(request);
 
   EXPECT_THAT(own(ibv_create_qp_ex(device().context, &request)), Fails());

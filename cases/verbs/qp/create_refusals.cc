@@ -1,6 +1,7 @@
 // Requests that ibv_create_qp cannot grant.
 #include "../memory_cap.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -15,7 +16,7 @@ const Parameter<Member> cap{{"send_wr", &ibv_qp_cap::max_send_wr},
                             {"inline", &ibv_qp_cap::max_inline_data}};
 
 ibv_qp_init_attr request_with(Member member, uint32_t value) {
-  ibv_qp_init_attr request = small_qp_request(rc);
+  ibv_qp_init_attr request = small_qp_request(usual_qp_type());
   request.cap.*member = value;
   return request;
 }
@@ -25,7 +26,7 @@ ibv_qp_init_attr request_with(Member member, uint32_t value) {
 CASE(a_huge_capability_is_never_cut_down,
      must("A capability near 2^31 or 2^32 is refused, or granted in full"),
      basis(man("ibv_create_qp.3", "each capability of a created QP is at least as requested")),
-     needs(rc_qp), each(cap)) {
+     each(cap)) {
   cap_memory();
   for (const uint32_t wanted : {0x7fffffffU, 0x80000000U, 0xffffffffU}) {
     ibv_qp_init_attr request = request_with(*cap, wanted);
@@ -59,7 +60,7 @@ CASE(an_unknown_type_is_refused, should("ibv_create_qp refuses a QP type that do
 
 CASE(a_refusal_sets_errno, should("When ibv_create_qp returns NULL, errno gives the cause"),
      basis(man("ibv_create_qp.3", "in later releases, promises errno together with NULL")),
-     needs(rc_qp), each(cap.only({"send_wr", "recv_sge", "inline"}))) {
+     each(cap.only({"send_wr", "recv_sge", "inline"}))) {
   cap_memory();
   ibv_qp_init_attr request = request_with(*cap, 1U << 30);
   ibv_pd* pd = device().pd;
@@ -74,8 +75,7 @@ CASE(a_refusal_sets_errno, should("When ibv_create_qp returns NULL, errno gives 
 
 CASE(a_refusal_holds_nothing,
      should("After a refused ibv_create_qp, the PD and the CQ of the request can be destroyed"),
-     basis(practice("A program that cannot get its QP unwinds what it has created")),
-     needs(rc_qp)) {
+     basis(practice("A program that cannot get its QP unwinds what it has created"))) {
   cap_memory();
   const auto pd = alloc_pd();
   const auto cq = create_cq();

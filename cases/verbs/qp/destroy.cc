@@ -1,12 +1,13 @@
 // ibv_destroy_qp, whatever the QP is doing.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "destruction.h"
 #include "state_table.h"
 
 using namespace conform;
 
 CASE(works_in_every_state, must("ibv_destroy_qp succeeds in RESET, INIT, RTR, RTS and ERR"),
-     basis(ib_destroys_any_qp), needs(ib_or_roce), each(qp_type(rc, uc, ud))) {
+     basis(ib_destroys_any_qp), needs(ib_states), each(qp_type(rc, uc, ud))) {
   for (const auto state : {IBV_QPS_RESET, IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QPS_ERR}) {
     EXPECT_THAT(qp_in(state, *qp_type).destroy(), Succeeds()) << "in " << symbol(state);
   }
@@ -24,19 +25,19 @@ CASE(works_with_requests_outstanding,
   EXPECT_THAT(qp.destroy(), Succeeds());
 }
 
-CASE(a_successor_starts_empty,
-     should("A QP that takes the place of destroyed ones inherits none of their receives"),
-     basis(practice("Servers create and destroy QPs all the time, and devices reuse the numbers")),
-     needs(rc_qp)) {
+CASE(
+    a_successor_starts_empty,
+    should("A QP that takes the place of destroyed ones inherits none of their receives"),
+    basis(practice("Servers create and destroy QPs all the time, and devices reuse the numbers"))) {
   const Buffer old_sink(device().pd, zeros(16));
   for (int round = 0; round < 8; ++round) {
-    const QueuePair old(rc);
+    const QueuePair old(usual_qp());
     old.advance(IBV_QPS_INIT);
     SETUP_THAT(old.post(receive(old_sink)), Accepted());
     SETUP_THAT(old.destroy(), Succeeds());
   }
 
-  auto [qp, peer] = connect(rc);
+  auto [qp, peer] = connect(usual_qp());
 
   EXPECT_THAT(send_one(peer, qp), Delivered());
   EXPECT_THAT(old_sink, Unchanged());

@@ -1,5 +1,6 @@
 // ibv_modify_qp with a valid mask and a value that is out of range.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -15,7 +16,7 @@ const Parameter<Narrow> read_depth{{"outgoing", {IBV_QPS_RTS, &ibv_qp_attr::max_
                                    {"incoming", {IBV_QPS_RTR, &ibv_qp_attr::max_dest_rd_atomic}}};
 
 Status step_with(const Narrow& field, uint8_t value) {
-  const QueuePair qp = qp_in(state_before(field.next), rc);
+  const QueuePair qp = qp_in(state_before(field.next), usual_qp_type());
   Transition move = step_of(qp, field.next);
   move.attr.*field.member = value;
   return ibv_modify_qp(qp, &move.attr, move.mask);
@@ -25,8 +26,8 @@ Status step_with(const Narrow& field, uint8_t value) {
 
 CASE(a_port_that_does_not_exist_is_refused,
      must("The step to INIT is refused for port 0, and for a port beyond the last"),
-     basis(ibta("Linux hw/mlx5/qp.c and hw/hns/hns_roce_qp.c", "the port is one of the device's")),
-     needs(rc_qp)) {
+     basis(ibta("Linux hw/mlx5/qp.c and hw/hns/hns_roce_qp.c",
+                "the port is one of the device's"))) {
   for (const int port : {0, device().attr.phys_port_cnt + 1}) {
     if (port > UINT8_MAX) continue;
     EXPECT_THAT(step_with({IBV_QPS_INIT, &ibv_qp_attr::port_num}, port), Fails())
@@ -37,7 +38,7 @@ CASE(a_port_that_does_not_exist_is_refused,
 CASE(a_pkey_index_beyond_the_table_is_refused,
      must("The step to INIT is refused for a P_Key index far beyond the table"),
      basis(ibta("Linux hw/mlx5/qp.c and hw/irdma/verbs.c", "the index lies in the P_Key table")),
-     needs(ib_or_roce), each(qp_type(rc, ud))) {
+     needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp(*qp_type);
   Transition move = step_of(qp, IBV_QPS_INIT);
   move.attr.pkey_index = 0xffff;
@@ -57,8 +58,8 @@ CASE(a_read_depth_beyond_the_limit_is_refused,
 }
 
 CASE(an_unknown_state_is_refused, should("ibv_modify_qp refuses IBV_QPS_UNKNOWN as the next state"),
-     basis(man("ibv_modify_qp.3", "an invalid attribute modifies nothing")), needs(rc_qp)) {
-  const QueuePair qp(rc);
+     basis(man("ibv_modify_qp.3", "an invalid attribute modifies nothing"))) {
+  const QueuePair qp(usual_qp());
 
   EXPECT_THAT(qp.move_to(IBV_QPS_UNKNOWN), Fails());
 }

@@ -1,5 +1,6 @@
 // Attributes that are changed on a QP in use take effect, and disturb nothing.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -23,7 +24,7 @@ CASE(a_new_qkey_replaces_the_old,
      must("After its Q_Key is changed in RTS, a UD QP takes the new key and no longer the old"),
      basis(man("ibv_modify_qp.3", "IBV_QP_QKEY sets the Q_Key of a UD QP"),
            state_table("the Q_Key can be set in RTS")),
-     needs(ib_or_roce, ud_qp)) {
+     needs(ib_states, ud_qp)) {
   auto [qp, peer] = connect(ud);
   ibv_qp_attr attr{.qp_state = IBV_QPS_RTS, .qkey = new_qkey};
   const auto sink = qp.receive_into(zeros(16));
@@ -72,7 +73,7 @@ CASE(a_right_can_be_withdrawn,
 
 CASE(staying_in_rts_keeps_the_connection,
      must("A move from RTS to RTS keeps the posted receives, and traffic goes on both ways"),
-     basis(state_table("RTS leads to itself")), needs(ib_or_roce), each(qp_type(rc, uc, ud))) {
+     basis(state_table("RTS leads to itself")), needs(ib_states), each(qp_type(rc, uc, ud))) {
   auto [qp, peer] = connect(*qp_type);
   settle(qp, peer);
   const auto sink = qp.receive_into(zeros(8));
@@ -88,7 +89,7 @@ CASE(staying_in_rts_keeps_the_connection,
 CASE(init_can_be_corrected,
      must("A Q_Key that is set again in INIT is the one with which the QP receives"),
      basis(state_table("INIT leads to itself, with the attributes of INIT as options")),
-     needs(ib_or_roce, ud_qp)) {
+     needs(ib_states, ud_qp)) {
   const QueuePair qp({.type = ud, .qkey = new_qkey});
   const Peer peer({.type = ud});
   Transition first = step_of(qp, IBV_QPS_INIT);

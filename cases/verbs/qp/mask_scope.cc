@@ -1,6 +1,7 @@
 // ibv_modify_qp touches what its mask names, and nothing else.
 #include "attributes.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -28,7 +29,7 @@ CASE(an_empty_mask_changes_nothing,
 CASE(members_outside_the_mask_are_ignored,
      must("Setting one attribute in RTS leaves the state and all other attributes as they were"),
      basis(by_the_mask, state_table("the Q_Key and the RNR timer can be set in RTS")),
-     needs(ib_or_roce), each(qp_type(rc, ud))) {
+     needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp = qp_in(IBV_QPS_RTS, *qp_type);
   const int named = *qp_type == ud ? IBV_QP_QKEY : IBV_QP_MIN_RNR_TIMER;
   const int others = attributes_of(qp) & ~named;
@@ -72,9 +73,9 @@ CASE(the_request_is_left_as_it_was, should("ibv_modify_qp does not write to its 
 }
 
 CASE(an_unknown_bit_is_refused, should("ibv_modify_qp refuses a mask bit that has no meaning"),
-     basis(man("ibv_modify_qp.3", "lists the bits of the mask; an invalid mask modifies nothing")),
-     needs(rc_qp)) {
-  const QueuePair qp(rc);
+     basis(man("ibv_modify_qp.3",
+               "lists the bits of the mask; an invalid mask modifies nothing"))) {
+  const QueuePair qp(usual_qp());
   Transition move = step_of(qp, IBV_QPS_INIT);
 
   EXPECT_THAT(ibv_modify_qp(qp, &move.attr, move.mask | 1 << 29), Fails());

@@ -1,6 +1,7 @@
 // Which attributes each transition requires, allows and forbids on InfiniBand and RoCE.
 #include "attributes.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -44,7 +45,7 @@ bool requires_something() { return *qp_type != ud || *step != IBV_QPS_RTR; }
 CASE(a_missing_attribute_is_refused,
      must("A step towards RTS is refused if any one of its required attributes is missing"),
      basis(man("ibv_modify_qp.3", "lists, by QP type, the attributes that each step has to set")),
-     needs(ib_or_roce), each(qp_type(rc, uc, ud), step), where(requires_something)) {
+     needs(ib_states), each(qp_type(rc, uc, ud), step), where(requires_something)) {
   const int required = required_for(*step);
 
   const Answers without = flip_each(state_before(*step), *step, required, required);
@@ -55,7 +56,7 @@ CASE(a_missing_attribute_is_refused,
 CASE(a_forbidden_attribute_is_refused,
      must("A step towards RTS is refused if it sets an attribute that does not belong to it"),
      basis(state_table("a transition takes its required and optional attributes, and no others")),
-     needs(ib_or_roce), each(qp_type(rc, uc, ud), step)) {
+     needs(ib_states), each(qp_type(rc, uc, ud), step)) {
   const int required = required_for(*step);
   const int forbidden = ~(required | optional_for(*step, *qp_type));
 
@@ -67,7 +68,7 @@ CASE(a_forbidden_attribute_is_refused,
 CASE(an_optional_attribute_is_accepted,
      must("The steps to RTR and RTS accept each of their optional attributes"),
      basis(state_table("rights, keys and the RNR timer are optional in the later steps")),
-     needs(ib_or_roce), each(qp_type(rc, uc, ud), step.only({"to_rtr", "to_rts"}))) {
+     needs(ib_states), each(qp_type(rc, uc, ud), step.only({"to_rtr", "to_rts"}))) {
   const int optional = optional_for(*step, *qp_type);
 
   const Answers with = flip_each(state_before(*step), *step, required_for(*step), optional);
@@ -89,7 +90,7 @@ CASE(a_ready_qp_keeps_its_fixed_attributes,
             "mask names the state"),
      basis(ibta("Linux hw/mlx5/qp.c and hw/mlx4/qp.c; hw/irdma/verbs.c only with IBV_QP_STATE",
                 "a modify that names no state is judged as a move to the present one")),
-     needs(ib_or_roce), each(qp_type(rc, ud))) {
+     needs(ib_states), each(qp_type(rc, ud))) {
   const int fixed = ~optional_for(IBV_QPS_RTS, *qp_type);
 
   const Answers with_state = flip_each(IBV_QPS_RTS, IBV_QPS_RTS, IBV_QP_STATE, fixed);

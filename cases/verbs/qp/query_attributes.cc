@@ -2,6 +2,7 @@
 // does not report are only a `should`.
 #include "attributes.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -36,7 +37,7 @@ Names misreported(const QueuePair& qp, const ibv_qp_attr& set, int mask) {
 
 CASE(returns_the_addressing,
      must("ibv_query_qp returns the port, Q_Key, MTU, remote QP and PSNs set on an idle QP"),
-     basis(valid_once_set), needs(ib_or_roce), tags("field-report"), each(qp_type(rc, uc, ud))) {
+     basis(valid_once_set), needs(ib_states), tags("field-report"), each(qp_type(rc, uc, ud))) {
   const QueuePair qp(*qp_type), remote(*qp_type);
   ibv_qp_attr set = valid_attributes(qp, IBV_QPS_RTS);
   set.dest_qp_num = remote.number();
@@ -98,7 +99,7 @@ CASE(returns_the_path, should("ibv_query_qp returns the address vector that was 
 
 CASE(returns_the_latest_value,
      must("After a Q_Key is set a second time, ibv_query_qp returns the second value"),
-     basis(valid_once_set), needs(ib_or_roce, ud_qp)) {
+     basis(valid_once_set), needs(ib_states, ud_qp)) {
   const QueuePair qp = qp_in(IBV_QPS_RTS, ud);
   ibv_qp_attr attr{.qp_state = IBV_QPS_RTS, .qkey = 0x7654321};
 

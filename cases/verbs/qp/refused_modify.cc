@@ -1,6 +1,7 @@
 // A refused ibv_modify_qp changes nothing.
 #include "attributes.h"
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -40,7 +41,7 @@ CASE(the_step_can_be_repeated_correctly,
 
 // Only a `should`, since irdma stores the attributes before it looks at the mask.
 CASE(no_attribute_changes, should("After a refused ibv_modify_qp, every attribute reads as before"),
-     basis(all_or_nothing), needs(ib_or_roce), each(qp_type(rc, uc, ud))) {
+     basis(all_or_nothing), needs(ib_states), each(qp_type(rc, uc, ud))) {
   const QueuePair qp = qp_in(IBV_QPS_RTS, *qp_type);
   const int mask = attributes_of(qp);
   const ibv_qp_attr before = query_qp(qp, mask);
@@ -63,8 +64,8 @@ CASE(the_connection_goes_on,
 }
 
 CASE(the_refusal_is_a_positive_errno, must("A refused ibv_modify_qp returns a positive errno"),
-     basis(man("ibv_modify_qp.3", "returns 0, or the value of errno")), needs(rc_qp)) {
-  const QueuePair qp(rc);
+     basis(man("ibv_modify_qp.3", "returns 0, or the value of errno"))) {
+  const QueuePair qp(usual_qp());
 
   const Status invalid_port = spoiled_move_to_error(qp);
   const Status invalid_move = qp.move_to(IBV_QPS_RTS);
@@ -75,9 +76,9 @@ CASE(the_refusal_is_a_positive_errno, must("A refused ibv_modify_qp returns a po
 }
 
 CASE(the_handle_keeps_its_state, should("A refused move leaves the QP's state member as it was"),
-     basis(all_or_nothing, practice("providers and applications read the member without a query")),
-     needs(rc_qp)) {
-  const QueuePair qp(rc);
+     basis(all_or_nothing,
+           practice("providers and applications read the member without a query"))) {
+  const QueuePair qp(usual_qp());
   const ibv_qp* handle = qp;
   const ibv_qp_state before = handle->state;
 

@@ -1,6 +1,7 @@
 // Using a QP again after a move to RESET. irdma's QPs cannot leave RESET a second time, so nothing
 // here is a `must`.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -28,7 +29,7 @@ Peer reconnect(const QueuePair& qp) {
 
 CASE(the_qp_serves_a_new_peer,
      should("A QP that has carried traffic and is reset works both ways with a new peer"),
-     basis(as_new), needs(ib_or_roce), each(qp_type(rc, uc, ud), through_error)) {
+     basis(as_new), needs(ib_states), each(qp_type(rc, uc, ud), through_error)) {
   auto [qp, first_peer] = connect(*qp_type);
   settle(qp, first_peer);
   SETUP_THAT(send_one(first_peer, qp), Delivered());
@@ -43,8 +44,8 @@ CASE(the_qp_serves_a_new_peer,
 
 CASE(the_whole_receive_queue_is_free_again,
      should("After each reset, a receive queue that was full takes its whole depth again"),
-     basis(as_new), needs(ib_or_roce, rc_qp)) {
-  const QueuePair qp({.receive_depth = 5});
+     basis(as_new), needs(ib_states)) {
+  const QueuePair qp(usual_qp({.receive_depth = 5}));
   const std::vector all(qp.granted().max_recv_wr, receive(qp.buffer(zeros(8))));
   const Transition to_init = transition_to(IBV_QPS_INIT, qp.options(), qp.address());
 

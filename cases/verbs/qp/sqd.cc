@@ -1,5 +1,6 @@
 // The state SQD, in which the send queue starts no new request.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 #include "state_table.h"
 
 using namespace conform;
@@ -32,7 +33,7 @@ void pause_sends(const QueuePair& qp) {
 CASE(a_ready_qp_can_enter, should("A QP moves from RTS to SQD"),
      basis(ibta("qp_state_table in Linux core/verbs.c; hw/mlx5/qp.c lacks the transition",
                 "RTS leads to SQD")),
-     needs(ib_or_roce), each(qp_type(rc, uc, ud))) {
+     needs(ib_states), each(qp_type(rc, uc, ud))) {
   const QueuePair qp = qp_in(IBV_QPS_RTS, *qp_type);
 
   ASSERT_THAT(qp.move_to(IBV_QPS_SQD), Succeeds());

@@ -1,5 +1,6 @@
 // The state SQE, in which a UC or UD QP waits after a failed send.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -29,14 +30,14 @@ Connection stopped_in_sqe(ibv_qp_type type) {
 
 CASE(a_failed_send_leads_there, should("A UC or UD QP whose Send fails enters SQE, not ERR"),
      basis(in_sqe("UC and UD QPs have a state in which only the send queue has failed")),
-     needs(ib_or_roce), each(qp_type(uc, ud))) {
+     needs(ib_states), each(qp_type(uc, ud))) {
   auto [qp, peer] = after_a_failed_send(*qp_type);
 
   EXPECT_EQ(qp.state(), IBV_QPS_SQE);
 }
 
 CASE(receiving_goes_on, should("A QP in SQE takes new receives, and completes them"),
-     basis(in_sqe("SQE leaves the receive queue as it is in RTS")), needs(ib_or_roce),
+     basis(in_sqe("SQE leaves the receive queue as it is in RTS")), needs(ib_states),
      each(qp_type(uc, ud))) {
   auto [qp, peer] = stopped_in_sqe(*qp_type);
 
@@ -44,7 +45,7 @@ CASE(receiving_goes_on, should("A QP in SQE takes new receives, and completes th
 }
 
 CASE(the_move_to_rts_revives_it, should("A QP moves from SQE back to RTS, and sends again"),
-     basis(in_sqe("SQE leads to RTS")), needs(ib_or_roce), each(qp_type(uc, ud))) {
+     basis(in_sqe("SQE leads to RTS")), needs(ib_states), each(qp_type(uc, ud))) {
   auto [qp, peer] = stopped_in_sqe(*qp_type);
   // Without IBV_QP_CUR_STATE, mlx5 assumes that the QP is in the state that was last set.
   ibv_qp_attr attr{.qp_state = IBV_QPS_RTS, .cur_qp_state = IBV_QPS_SQE};

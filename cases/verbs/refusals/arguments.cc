@@ -6,6 +6,7 @@
 #include "../lifetime/plain_objects.h"
 #include "../mr/ordinary_user.h"
 #include "../odp/on_demand.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 using testing::IsEmpty;
@@ -255,7 +256,7 @@ CASE(a_send_needs_a_send_queue,
 CASE(a_controlled_qkey_needs_privilege,
      should("An ordinary user cannot give a UD QP a Q_Key with its top bit set"),
      basis(practice("the management services trust datagrams that carry a controlled Q_Key")),
-     needs(ib_or_roce, ud_qp)) {
+     needs(ib_states, ud_qp)) {
   const Transition plain = transition_to(IBV_QPS_INIT, {.type = ud}, {});
 
   EXPECT_THAT(

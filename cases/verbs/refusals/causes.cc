@@ -1,6 +1,7 @@
 // The cause that a refusal gives, over every creating verb and the verbs that return an int.
 #include "../mr/pages.h"
 #include "../srq/shared_queue.h"
+#include "conform/usual_qp.h"
 #include "mistakes.h"
 
 using namespace conform;
@@ -140,7 +141,7 @@ CASE(a_refused_change_returns_a_positive_errno,
 
 CASE(an_illegal_transition_gives_einval,
      should("ibv_modify_qp refuses a skipped state and a missing attribute with EINVAL"),
-     basis(acts_on_errno), needs(ib_or_roce), each(qp_type(rc, ud))) {
+     basis(acts_on_errno), needs(ib_states), each(qp_type(rc, ud))) {
   const QueuePair qp(*qp_type);
 
   EXPECT_THAT(move_to(qp, IBV_QPS_INIT), FailsWith(EINVAL));

@@ -4,6 +4,7 @@
 #include "conform/connect.h"
 #include "conform/needs.h"
 #include "conform/objects.h"
+#include "conform/usual_qp.h"
 #include "conform/verdict.h"
 
 namespace conform {
@@ -31,8 +32,6 @@ Need with_qp_type(const char* name, ibv_qp_type type) {
   });
 }
 
-ibv_qp_type any_qp_type() { return has(rc_qp) ? rc : ud; }
-
 // Immediate data is part of InfiniBand, and an extension of iWARP that no flag advertises.
 void ensure_immediate(ibv_wr_opcode plain) {
   if (device().transport != Transport::iwarp) return;
@@ -58,6 +57,9 @@ const Need roce = on_transport("roce", {Transport::roce}, "RoCE");
 const Need iwarp = on_transport("iwarp", {Transport::iwarp}, "iWARP");
 const Need ib_or_roce =
     on_transport("ib_or_roce", {Transport::infiniband, Transport::roce}, "InfiniBand and RoCE");
+const Need ib_states =
+    on_transport("ib_states", {Transport::infiniband, Transport::roce, Transport::other},
+                 "transports with InfiniBand's QP states");
 
 const Need rc_qp = with_qp_type("rc", rc);
 const Need uc_qp = with_qp_type("uc", uc);
@@ -68,8 +70,10 @@ const Need& qp_of_type(ibv_qp_type type) {
   return type == rc ? rc_qp : type == uc ? uc_qp : ud_qp;
 }
 
+ibv_qp_type usual_qp_type() { return has(rc_qp) ? rc : ud; }
+
 const Need wr_api =
-    capability("wr_api", [] { QueuePair({.type = any_qp_type(), .api = Api::wr}); });
+    capability("wr_api", [] { QueuePair({.type = usual_qp_type(), .api = Api::wr}); });
 
 const Need extended_cq = capability("extended_cq", [] {
   ibv_cq_init_attr_ex request{.cqe = 4};
@@ -92,7 +96,7 @@ const Need write_immediate =
     capability("write_immediate", [] { ensure_immediate(IBV_WR_RDMA_WRITE); });
 
 const Need inline_data = capability("inline_data", [] {
-  QueuePair({.type = any_qp_type(), .inline_bytes = small_inline_bytes, .api = Api::post_send});
+  QueuePair({.type = usual_qp_type(), .inline_bytes = small_inline_bytes, .api = Api::post_send});
 });
 
 const Need shared_receive_queue = capability("srq", [] { create_srq(); });

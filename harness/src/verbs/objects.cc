@@ -108,7 +108,11 @@ ibv_qp_init_attr small_qp_request(ibv_qp_type type) {
 ibv_qp_attr query_qp(ibv_qp* qp, int mask) {
   ibv_qp_attr attr{};
   ibv_qp_init_attr init{};
-  require_supported(ibv_query_qp(qp, &attr, mask, &init), "ibv_query_qp");
+  const Status queried = ibv_query_qp(qp, &attr, mask, &init);
+  if (queried.not_supported() && ibv_query_qp(qp, &attr, IBV_QP_STATE, &init) == 0) {
+    unsupported("the device does not report these attributes of a QP");
+  }
+  require_supported(queried, "ibv_query_qp");
   return attr;
 }
 

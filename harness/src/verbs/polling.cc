@@ -1,10 +1,12 @@
 // Taking completions from a CQ, plain or extended.
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "check/tally.h"
 #include "conform/completion.h"
+#include "conform/judged_polls.h"
 #include "conform/verdict.h"
 #include "trace/notes.h"
 #include "verbs/conditions.h"
@@ -12,6 +14,15 @@
 
 namespace conform {
 namespace {
+
+std::atomic<int> judges_of_polls = 0;
+
+void judge_poll(bool failed, int result) {
+  if (!failed || judges_of_polls == 0) return;
+  detail::count_failure({{detail::CheckKind::expect, "polling the CQ"},
+                         "a completion, or none",
+                         Status(result).symbol()});
+}
 
 // So that a field which the provider forgets is not zero.
 ibv_wc poisoned_completion() {
@@ -71,10 +82,14 @@ void read_current(ibv_cq_ex* cq, ibv_wc& wc) {
 
 }  // namespace
 
+JudgedPolls::JudgedPolls() { ++judges_of_polls; }
+JudgedPolls::~JudgedPolls() { --judges_of_polls; }
+
 Completion next_completion(ibv_cq* cq, Duration limit) {
   ibv_wc wc = poisoned_completion();
   int polled = 0;
   if (!eventually([&] { return (polled = ibv_poll_cq(cq, 1, &wc)) != 0; }, limit)) return {};
+  judge_poll(polled != 1, polled);
   if (polled != 1) setup_failed(fmt::format("ibv_poll_cq for one entry gave {}", polled));
   report_unwritten_field(wc);
   detail::note_completion(cq->context, wc);
@@ -87,6 +102,7 @@ Completion next_completion(ibv_cq_ex* cq, Duration limit) {
   detail::trace::Wait wait("a completion in a batch of its own", limit);
   const auto starts = [&] { return (started = ibv_start_poll(cq, &attr)) != ENOENT; };
   if (!wait.ends(eventually(starts, limit))) return {};
+  judge_poll(started != 0, started);
   require(started, "ibv_start_poll");
   ibv_wc wc = poisoned_completion();
   read_current(cq, wc);

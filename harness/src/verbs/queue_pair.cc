@@ -81,6 +81,15 @@ Posted post_sends(const QueuePair& qp, const std::vector<Request>& requests) {
   return posted;
 }
 
+// Such a device has no solicited events either.
+Status arm(ibv_cq* cq, bool solicited_only) {
+  const Status armed = ibv_req_notify_cq(cq, solicited_only ? 1 : 0);
+  if (solicited_only && armed.not_supported() && !has(rc_qp)) {
+    unsupported("the device has no solicited events");
+  }
+  return armed;
+}
+
 }  // namespace
 
 std::string enum_symbol(Woken woken) {
@@ -185,12 +194,10 @@ AsyncEvent QueuePair::next_async_event(const EventTypes& types, Duration limit) 
   return conform::next_async_event(get(), types, limit);
 }
 
-Status QueuePair::arm_send_cq(bool solicited_only) const {
-  return ibv_req_notify_cq(send_cq(), solicited_only ? 1 : 0);
-}
+Status QueuePair::arm_send_cq(bool solicited_only) const { return arm(send_cq(), solicited_only); }
 
 Status QueuePair::arm_receive_cq(bool solicited_only) const {
-  return ibv_req_notify_cq(receive_cq(), solicited_only ? 1 : 0);
+  return arm(receive_cq(), solicited_only);
 }
 
 Woken QueuePair::next_wakeup(Duration limit) const {

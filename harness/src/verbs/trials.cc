@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include "conform/objects.h"
+#include "conform/usual_qp.h"
 #include "host/shared_memory.h"
 #include "scenario/server_wire.h"
 #include "scenario/settings.h"
@@ -44,8 +45,6 @@ void insist(bool holds) {
   if (!holds) setup_failed("the trial failed");
 }
 
-ibv_qp_type usual_type() { return has(rc_qp) ? rc : ud; }
-
 void complete(const QueuePair& qp, const Request& request) {
   insist(qp.post(request).ok() && qp.next_send_completion().succeeded());
 }
@@ -61,14 +60,14 @@ void deliver(const Connection& connection, const Request& request, const Bytes& 
 
 void use_a_connection() {
   const uint32_t inline_bytes = has(inline_data) ? small_inline_bytes : 0;
-  const Connection connection = connect({.type = usual_type(), .inline_bytes = inline_bytes});
+  const Connection connection = connect({.type = usual_qp_type(), .inline_bytes = inline_bytes});
   const auto& [qp, peer] = connection;
   const Buffer source = qp.buffer(pattern(8));
   deliver(connection, send(source), pattern(8));
   if (inline_bytes > 0) deliver(connection, send(source).inlined(), pattern(8));
   // Not every provider takes an empty list, with or without garbage.
   if (uses(Garbage::beyond_lists)) deliver(connection, send(no_sges), {});
-  if (usual_type() == rc) {
+  if (usual_qp_type() == rc) {
     const FarBuffer target = peer.expose(zeros(8));
     complete(qp, write(source, target));
     deliver(connection, send(source), pattern(8));
@@ -107,12 +106,12 @@ void use_a_window() {
 void use_extended_objects() {
   const Api api = has(wr_api) ? Api::wr : Api::post_send;
   const auto [qp, peer] =
-      connect({.type = usual_type(), .api = api, .extended_cqs = has(extended_cq)});
+      connect({.type = usual_qp_type(), .api = api, .extended_cqs = has(extended_cq)});
   settle(qp, peer);
 }
 
 void use_an_srq() {
-  const auto [qp, peer] = connect({.type = usual_type(), .srq = true});
+  const auto [qp, peer] = connect({.type = usual_qp_type(), .srq = true});
   settle(qp, peer);
   insist(Peer::run(
       [](QueuePair& far) {
@@ -124,7 +123,7 @@ void use_an_srq() {
 }
 
 void use_after(History history) {
-  const Connection connection = connect(usual_type());
+  const Connection connection = connect(usual_qp_type());
   insist(Aged().met_by(age(connection, history)));
   settle(connection.qp, connection.peer);
 }

@@ -21,6 +21,12 @@ def test_a_few_match_it_on_mlx5_over_roce(run_lab):
     assert (done.status, [run["transport"] for run in done.runs]) == (0, ["roce"])
 
 
+def test_a_few_smoke_cases_match_it_on_efa(run_lab):
+    done = run_lab("verbs/qp/", "semantics/ud/", "--tag", "smoke", "--device", "efa_0", *GATE)
+    outcomes = {case["outcome"] for case in done.cases.values()}
+    assert (done.status, outcomes) == (0, {"pass", "unsupported"})
+
+
 def test_the_data_path_matches_it_with_the_far_end_in_a_child(run_lab):
     # A child triples the cost of a case, so ci/full runs the other cases.
     assert run_lab("semantics/", "--tag", "smoke", "--peer-in", "child", *GATE).status == 0

@@ -34,7 +34,8 @@ def test_it_has_the_whole_suite(installed):
     built, copied = (set(os.listdir(p / "lib/verbs-conform")) for p in (BUILD, installed.prefix))
     assert built == copied
     assert "libinterposer.so" in copied
-    assert os.access(installed.prefix / "lib/verbs-conform/models/connectx", os.X_OK)
+    for model in ("connectx", "efa"):
+        assert os.access(installed.prefix / "lib/verbs-conform/models" / model, os.X_OK)
 
 
 def test_it_runs_the_lab_with_a_vendors_cases(installed):

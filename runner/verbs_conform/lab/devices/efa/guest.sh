@@ -1,27 +1,23 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC1091
 # The cards efa_0 and efa_1, the spare. Nothing joins them.
+
+. /lab/card.sh
 
 bridge_of() { bridge=/sys/bus/pci/devices/0000:00:1$((8 + ${1#efa_})).0; }
 
 # The driver gives up if a register takes 50 ms to answer, as a model on a busy host may.
 add_card() {
     bridge_of "$1"
-    for _ in 1 2 3 4 5; do
-        for bus in "$bridge"/pci_bus/*; do echo 1 >"$bus/rescan"; done
-        [ ! -d "/sys/class/infiniband/$1" ] || return 0
-        remove_card "$1"
+    for _ in 1 2 3 4; do
+        ! (discover_card "$bridge" "$1") 2>/dev/null || return 0
+        unplug_card "$bridge"
     done
-    echo "The driver did not register $1" >&2
-    exit 1
+    discover_card "$bridge" "$1"
 }
 
 remove_card() {
     bridge_of "$1"
-    for function in "$bridge"/0000:??:00.0; do
-        # The file is gone if a case that has ended had begun to remove the card.
-        [ ! -e "$function/remove" ] || echo 1 >"$function/remove"
-        while [ -e "$function" ]; do sleep 0.02; done
-    done
+    unplug_card "$bridge"
 }
 
 create() { :; }

@@ -32,7 +32,7 @@ def test_a_device_without_a_port_means_port_1(bench, asked_for):
 
 def test_all_puts_one_device_of_each_kind_in_one_result(bench, scripted_lab, monkeypatch):
     def prepare(kernel, say, modules, names, *rest):
-        return SimpleNamespace(devices=names)
+        return SimpleNamespace(devices=names, unbuilt=())
 
     monkeypatch.setattr(lab, "prepare", prepare)
     bench.devices = [device(name) for each in ALL_DEVICES for name in each.names]

@@ -62,9 +62,9 @@ def build_initramfs(
         (lab / "bin" / applet).symlink_to("busybox")
     for program in _HOST_PROGRAMS:
         (lab / "bin" / program).symlink_to(tool(program))
-    for device in devices:
-        driver_file = f"{device.provider}.driver"
+    for driver_file in {f"{device.provider}.driver" for device in devices}:
         (lab / "providers" / driver_file).symlink_to(f"/etc/libibverbs.d/{driver_file}")
+    for device in devices:
         for name in device.names:
             (lab / "names" / name).symlink_to(f"../devices/{device.folder.name}/guest.sh")
     for owner, fetched in programs.items():

@@ -51,7 +51,7 @@
 #include <sys/wait.h>
 //: clock_gettime
 #include <time.h>
-//: usleep sleep alarm fork read close ftruncate
+//: usleep sleep alarm fork read write close ftruncate
 #include <unistd.h>
 //: fail
 

@@ -105,6 +105,22 @@ static char *large_buffer(size_t length) {
     NEED(mmap(at, piece, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == at);
   return start;
 }
+//: share
+
+/* Replaces these pages with a shared mapping of a file that has the same bytes. */
+static void share(char *start, size_t length, int protection) {
+  size_t offset = (uintptr_t)start % getpagesize();
+  int file = memfd_create("pages", 0);
+  NEED(write(file, start -= offset, length += offset) > 0);
+  NEED(mmap(start, length, protection, MAP_SHARED | MAP_FIXED, file, 0) == start);
+}
+//: open_descriptors
+
+static int open_descriptors(void) {
+  int count = 0;
+  for (int fd = 0; fd < 1024; fd++) count += fcntl(fd, F_GETFD) >= 0;
+  return count;
+}
 //: fill
 
 /* Writes bytes that count from `first` up to 251, and then again from 1. */

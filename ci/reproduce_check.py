@@ -4,13 +4,17 @@ import argparse
 import contextlib
 import fnmatch
 import json
+import random
 import shutil
 import statistics
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Optional
+from typing import Callable, NamedTuple, Optional, TypeVar
+
+from self_check import pairs
 
 from verbs_conform.baseline import read_baseline
 from verbs_conform.baseline.gate import Expectation
@@ -20,10 +24,11 @@ from verbs_conform.config.settings import CaseSettings, Placement
 from verbs_conform.findings import shipped
 from verbs_conform.reproduction.making import run_program
 from verbs_conform.reproduction.session import Bench, Bug
-from verbs_conform_reports.model import Outcome, Run
+from verbs_conform_reports.model import INTERPOSE_VARIABLE, Outcome, Run
 
 BASELINE = Path(__file__).with_name("baselines") / "lab.toml"
 LEAST_SHARE, MOST_MEDIAN_LINES = 0.85, 150
+T = TypeVar("T")
 DEVICES = {
     "rxe0": ("rxe", "roce"),
     "siw0": ("siw", "iwarp"),
@@ -93,18 +98,31 @@ class Measurement:
             yield bench
 
     def reproduce(self) -> None:
-        for place, expected in self._expected.items():
-            due = []
+        """A bug that does not show in its first place, as a race may not, is tried in the next."""
+        tried: set[tuple[str, Place]] = set()
+        while True:
+            due: dict[Place, list[Bug]] = {}
             for bug in (each for each in self._bugs if each.name not in self._origins):
-                showing = [
-                    e
-                    for e in bug.entries
-                    if e["id"] in expected and bug.name in expected[e["id"]].findings
-                ]
-                due += [replace(bug, entries=showing)] * bool(showing)
-            with self._bench(place) if due else contextlib.nullcontext() as bench:
-                for bug in due:
-                    self._reproduce(bench, place, bug)
+                for place, expected in self._expected.items():
+                    showing = [each for each in bug.entries if _shows(expected, each["id"], bug)]
+                    if showing and (bug.name, place) not in tried:
+                        tried.add((bug.name, place))
+                        due.setdefault(place, []).append(replace(bug, entries=showing))
+                        break
+            if not due:
+                return
+            self._in_each_place(due, self._reproduce)
+
+    def _in_each_place(
+        self, due: dict[Place, list[T]], act: Callable[[Bench, Place, T], None]
+    ) -> None:
+        def work(place: Place) -> None:
+            with self._bench(place) as bench:
+                for each in due[place]:
+                    act(bench, place, each)
+
+        with ThreadPoolExecutor(self._flags.jobs) as threads:
+            list(threads.map(work, due))
 
     def _reproduce(self, bench: Bench, place: Place, bug: Bug) -> None:
         outcome = bench.reproduce(bug, may_oops=True)
@@ -129,15 +147,18 @@ class Measurement:
         for row in (each for each in self.rows.values() if each.lines):
             if place := self._control_for(row):
                 controls.setdefault(place, []).append(row)
-        for place, rows in controls.items():
-            with self._bench(place) as bench:
-                for row in rows:
-                    program = self._flags.out.resolve() / row.finding
-                    ending = run_program(bench.worker, bench.port, program, row.tie == "kernel_log")
-                    row.control, row.control_status = str(place), ending.status
-                    row.control_output = ending.output
-                    if ending.status != 0:
-                        print(f"{row.finding}: on {place} it {ending}", flush=True)
+        self._in_each_place(controls, self._run_control)
+
+    def _run_control(self, bench: Bench, place: Place, row: Row) -> None:
+        program = self._flags.out.resolve() / row.finding
+        ending = run_program(bench.worker, bench.port, program, row.tie == "kernel_log")
+        row.control, row.control_status, row.control_output = (
+            str(place),
+            ending.status,
+            ending.output,
+        )
+        if ending.status != 0:
+            print(f"{row.finding}: on {place} it {ending}", flush=True)
 
     def _control_for(self, row: Row) -> Optional[Place]:
         """A place that passes the case: the same device with other software, or else another."""
@@ -153,6 +174,39 @@ class Measurement:
         return min(passing, key=lambda each: each.device != origin.device, default=None)
 
 
+def measure_faults(flags: argparse.Namespace) -> list[Row]:
+    """For a sample of the self-check's faults. The control is the same device without the fault."""
+    suite, rows = Suite.locate(), []
+    catalogue = suite.catalogue()
+    known = {each["id"] for each in catalogue}
+    by_fault = {
+        fault: spot.case
+        for spot, faults in sorted(pairs.read().faults_at.items())
+        for fault in sorted(faults)
+        if spot.device == "rxe0" and spot.case in known and not shipped().of_case(spot.case)
+    }
+    placement = Placement(lab=True, interpose="", devices=[PortName("rxe0")])
+    settings = CaseSettings(timeout_scale=flags.timeout_scale)
+    with contextlib.closing(Bench(suite, placement, settings, print)) as bench:
+        for fault in random.Random(flags.seed).sample(sorted(by_fault), flags.faults):
+            bench.variables[INTERPOSE_VARIABLE] = fault
+            outcome = bench.reproduce(Bug.named(by_fault[fault], catalogue), may_oops=True)
+            row = Row(fault, "rxe0", by_fault[fault], obstacle=next(iter(outcome.reasons), ""))
+            if made := outcome.reproducer:
+                (flags.out / f"{fault}.c").write_text(made.source)
+                ending = run_program(bench.worker, bench.port, made.program, False)
+                row.lines, row.control, row.control_status = made.lines, "rxe0", ending.status
+            print(
+                f"{fault}: {row.obstacle or f'{row.lines} lines; without it, {ending}'}", flush=True
+            )
+            rows.append(row)
+    return rows
+
+
+def _shows(expected: dict[str, Expectation], case: str, bug: Bug) -> bool:
+    return case in expected and bug.name in expected[case].findings
+
+
 def summary(rows: list[Row]) -> tuple[str, bool]:
     """The figures, and whether they meet the targets."""
     made = [each for each in rows if each.lines]
@@ -163,7 +217,7 @@ def summary(rows: list[Row]) -> tuple[str, bool]:
     others = len(controlled) - len(sound) - len(wrong)
     counted = len(made) - len(wrong) - others
     text = (
-        f"{len(made)} of {len(rows)} findings have a reproducer that shows the bug, "
+        f"{len(made)} of {len(rows)} bugs have a reproducer that shows the bug, "
         f"with a median of {median:g} lines.\n"
         f"{len(controlled)} of those have a control. There {len(sound)} exit with 0, "
         f"{len(wrong)} with 1, and {others} in another way.\n"
@@ -180,19 +234,25 @@ def main() -> int:
     )
     parser.add_argument("--newer", type=Path, metavar="PREFIX", help="rdma-core 65")
     parser.add_argument("--latest", action="store_true", help="use `--kernel latest` too")
+    parser.add_argument("--faults", type=int, metavar="N", help="take N injected faults instead")
+    parser.add_argument("--seed", type=int, default=1, help="chooses those faults")
+    parser.add_argument("--jobs", type=int, default=2, help="guests at once (default: 2)")
     parser.add_argument("--timeout-scale", type=float, default=1.0)
     flags = parser.parse_args()
-    measurement = Measurement(flags)
-    if not measurement.rows:
-        parser.error("no finding matches")
     flags.out.mkdir(parents=True, exist_ok=True)
-    measurement.reproduce()
-    measurement.run_controls()
-    rows = list(measurement.rows.values())
-    (flags.out / "findings.json").write_text(json.dumps([asdict(each) for each in rows], indent=1))
+    if flags.faults:
+        rows = measure_faults(flags)
+    else:
+        measurement = Measurement(flags)
+        if not measurement.rows:
+            parser.error("no finding matches")
+        measurement.reproduce()
+        measurement.run_controls()
+        rows = list(measurement.rows.values())
+    (flags.out / "figures.json").write_text(json.dumps([asdict(each) for each in rows], indent=1))
     text, is_met = summary(rows)
     print(text)
-    return 0 if is_met else 1
+    return 0 if is_met or flags.faults else 1
 
 
 if __name__ == "__main__":

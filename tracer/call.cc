@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 
 #include "trace/notes.h"
@@ -42,12 +43,27 @@ Replacements replacements_for(const char* name, int ordinal) {
   return all;
 }
 
+// As /proc/self/maps has them, such as "rw-p".
+std::string permissions_at(uint64_t address) {
+  std::ifstream maps("/proc/self/maps");
+  uint64_t start = 0, end = 0;
+  char dash = 0;
+  for (std::string rest; maps >> std::hex >> start >> dash >> end && std::getline(maps, rest);) {
+    if (start <= address && address < end) return rest.substr(1, 4);
+  }
+  return "";
+}
+
 // The harness reports its own buffers. This finds what a case has put into other memory.
 void note_region(uint64_t address, uint64_t length, uint64_t access) {
   if (length > largest_copied_region || (access & IBV_ACCESS_ON_DEMAND) != 0) return;
   std::vector<uint8_t> bytes(length);
   if (!peek(address, bytes.data(), length)) return;
-  trace::write("region", Object().number("address", address).bytes("bytes", bytes));
+  Object region;
+  region.number("address", address);
+  // Reading the maps is slow, and memory that the device may write is surely ordinary.
+  if ((access & IBV_ACCESS_LOCAL_WRITE) == 0) region.text("permissions", permissions_at(address));
+  trace::write("region", region.bytes("bytes", bytes));
 }
 
 }  // namespace
@@ -93,10 +109,14 @@ uint64_t Call::returned(Argument result) {
     }
     write_call();
   }
-  const Replacements replacements = replacements_for(signature_.name, ordinal_);
+  // Ordinals must be the same in every run, however often a CQ is found empty.
+  const bool counts = !is_empty_poll(signature_.name, result.bits);
+  if (!counts) --signature_.times_recorded;
+  const Replacements replacements =
+      counts ? replacements_for(signature_.name, ordinal_) : Replacements();
   if (replacements.contains("errno")) error = std::atoi(replacements.at("errno").c_str());
   Object answer = values_.after_call(signature_.result, result, replacements);
-  if (loop.wait != 0 || is_empty_poll(signature_.name, result.bits)) {
+  if (loop.wait != 0 || !counts) {
     loop.answers[call] = answer.closed();
   } else {
     loop.answers.clear();

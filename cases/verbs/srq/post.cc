@@ -86,8 +86,8 @@ CASE(an_empty_entry_takes_no_bytes,
 
   SETUP_THAT(peer.post(send(peer.buffer(pattern(160)))), Accepted());
   ASSERT_THAT(qp.next_receive_completion(), Received(160));
-  EXPECT_TRUE(head.bytes() + tail.bytes() == pattern(160));
-  EXPECT_TRUE(gap.bytes() == zeros(90));
+  EXPECT_THAT(gap, Unchanged());
+  EXPECT_THAT(head.bytes() + tail.bytes(), Holds(pattern(160)));
 }
 
 CASE(a_receive_needs_no_sge, should("A receive with no SGE takes a Send of no bytes"),

@@ -12,6 +12,7 @@
 #include "check/tally.h"
 #include "far/link.h"
 #include "host/shared_memory.h"
+#include "trace/record.h"
 
 namespace conform {
 namespace {
@@ -70,7 +71,10 @@ void drop_privileges() {
 
 size_t open_descriptors() {
   const std::filesystem::directory_iterator entries("/proc/self/fd");
-  return std::distance(begin(entries), end(entries)) - 1;  // The listing itself holds one.
+  const size_t count = std::distance(begin(entries), end(entries)) - 1;  // The listing holds one.
+  if (tracing())
+    detail::trace::write("descriptors", detail::trace::Object().number("count", count));
+  return count;
 }
 
 size_t device_mappings() {

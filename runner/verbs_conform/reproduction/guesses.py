@@ -15,7 +15,7 @@ _RECENT_SUCCESSES = 8
 _NEVER_JUDGED_ALONE = ("lkey", "rkey", "qpn", "fd", "gid", "address", "lid", "port")
 _NEAREST = {"==": 0, "<=": 0, ">=": 0, "!=": 1, ">": 1, "<": -1}
 # What earns a guess an early trial.
-_NAMED, _SAME_VALUE, _ANOMALY, _ECHOES, _LIKELY = 8, 6, 5, 3, 1
+_NAMED, _SAME_VALUE, _ANOMALY, _ECHOES, _LAST, _LIKELY = 8, 6, 5, 3, 2, 1
 
 
 class _Check(NamedTuple):
@@ -55,7 +55,9 @@ def guesses(events: Sequence[Event], failed_check: Event) -> list[Witness]:
     for index in reversed(range(len(calls))):
         event, call = calls[index]
         successes += can_fail(call) and not call.failed
-        found += _on_the_result(check, event, call, successes <= _RECENT_SUCCESSES)
+        bonus = _LAST * (index == len(calls) - 1)
+        on_the_result = _on_the_result(check, event, call, successes <= _RECENT_SUCCESSES)
+        found += [(score + bonus, witness) for score, witness in on_the_result]
         has_outputs = any(path != "result" for path, _ in call.output_leaves()) or not can_fail(
             call
         )
@@ -64,7 +66,7 @@ def guesses(events: Sequence[Event], failed_check: Event) -> list[Witness]:
         judged += has_outputs and call.result is not None and call.result.kind != "void"
         earlier = [each for _, each in calls[: index + 1]]
         for score, witness in _on_outputs(check, event, call, earlier, is_recent or is_named):
-            found.append((score + (judged <= 1), witness))
+            found.append((score + bonus + (judged <= 1), witness))
     for _, witness in found:
         witness.excuses_refusal = "||" in failed_check.of["check"]
     ranked = sorted(found, key=lambda each: -each[0])

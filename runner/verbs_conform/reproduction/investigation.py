@@ -1,6 +1,6 @@
 """Runs a case with a trace, and finds the value in it that shows the failure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Optional
 
@@ -38,8 +38,11 @@ class Evidence:
 
 
 class Investigator:
-    def __init__(self, worker: Worker, port: PortUnderTest, run: Run) -> None:
+    def __init__(
+        self, worker: Worker, port: PortUnderTest, run: Run, variables: Mapping[str, str]
+    ) -> None:
         self._worker = worker
+        self._variables = variables
         self._port = port
         self._run = run
         self._given = replace(worker.settings, trace=True, plain_data=True)
@@ -94,7 +97,7 @@ class Investigator:
         )
 
     def _traced(self, entry: Entry, replacement: str = "") -> tuple[Case, list[Event]]:
-        variables = {"VERBS_CONFORM_REPLACE": replacement} if replacement else {}
+        variables = {**self._variables, "VERBS_CONFORM_REPLACE": replacement}
         result = self._worker.run(Job(0, self._port, entry, variables))
         return result.case, read_trace(result.trace)
 
@@ -106,6 +109,7 @@ class Investigator:
         checks = [i for i, each in enumerate(events) if each.type == "check"]
         for index in checks[:_CHECKS_TRIED]:
             before, check = events[:index], events[index]
+            check.of["calls"] = _calls_in(before)
             candidates = list(of_a_check(before, check)) or guesses(before, check)[:_MOST_TRIALS]
             for witness in candidates:
                 if not witness.replacement or self._decides(entry, check, witness.replacement):
@@ -134,7 +138,14 @@ class Investigator:
         number = check.of["number"]
         again = [each.of for each in events if each.type == "check" and each.of["number"] == number]
         if not again:
-            return bool(case.checks_evaluated >= number)
+            # A replaced result can mislead the case into a later crash, which loses the count.
+            went_on = case.signal and _calls_in(events) > check.of["calls"]
+            failed = any(each.type == "check" and each.of["number"] < number for each in events)
+            return bool(case.checks_evaluated >= number or (went_on and not failed))
         # A check that lists all offenders is cured of one if its list gets shorter.
         was, now = (set(each["seen"].strip("{ }").split(", ")) for each in (check.of, again[0]))
         return now < was
+
+
+def _calls_in(events: list[Event]) -> int:
+    return sum(isinstance(each, (Call, Wait)) for each in events)

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -88,13 +88,19 @@ def compile_c(source: str, program: Path) -> None:
         raise CannotReproduce(f"its C file does not compile: {errors[0]}")
 
 
-def run_program(worker: Worker, port: PortUnderTest, program: Path, watches_kernel: bool) -> Ending:
+def run_program(
+    worker: Worker,
+    port: PortUnderTest,
+    program: Path,
+    watches_kernel: bool,
+    variables: Mapping[str, str] = {},
+) -> Ending:
     words = [f"./{program.name}", port.device.name, str(port.port.port)]
     rearms = watches_kernel and worker.is_disposable
     try:
         command = f"{_REARM_WARNINGS}; exec {shlex.join(words)}" if rearms else words
         seconds = _SECONDS_TO_RUN * worker.settings.timeout_scale
-        done = worker.shell(program.parent).run(command, seconds=seconds)
+        done = worker.shell(program.parent).run(command, variables=variables, seconds=seconds)
     except MachineLost as loss:
         return Ending(None, "", frozenset(each.name for each in find_reports([loss.console])))
     reports = frozenset(each.name for each in find_reports(done.kernel_log))
@@ -103,8 +109,15 @@ def run_program(worker: Worker, port: PortUnderTest, program: Path, watches_kern
 
 class Maker:
     def __init__(
-        self, worker: Worker, port: PortUnderTest, run: Run, suite_folder: Path, scratch: Path
+        self,
+        worker: Worker,
+        port: PortUnderTest,
+        run: Run,
+        suite_folder: Path,
+        scratch: Path,
+        variables: Mapping[str, str],
     ) -> None:
+        self._variables = variables
         self._worker = worker
         self._port = port
         self._run = run
@@ -130,7 +143,9 @@ class Maker:
             binary = self._scratch / f"{name}-{self._compiled}"
             compile_c(source, binary)
             watches_kernel = witness.subject is Subject.KERNEL_LOG
-            endings.append(run_program(self._worker, self._port, binary, watches_kernel))
+            endings.append(
+                run_program(self._worker, self._port, binary, watches_kernel, self._variables)
+            )
             shows = self._shows(endings[-1], evidence)
             return Reproducer(name, source, binary, endings[-1], statements) if shows else None
 

@@ -66,7 +66,7 @@ class Operands:
         if value.name == "value" and len(value.items) == 1:
             return f"&(int){{{value.items[0].value}}}"
         variable = self.variables[value.name] = self._input(value)
-        return f"{'' if variable.suffix else '&'}{variable}"
+        return _address_of(variable)
 
     def _output(self, call: Call, value: Value) -> str:
         room = next((call[n].value for n in ("num_entries", "max_entries") if call[n].value), 0)
@@ -106,13 +106,22 @@ class Operands:
             if value.mark == "=":
                 return self._program.define(stem, value.target, texts[0])
             return self._constant(stem, value.target, texts[0])
-        variable = self._program.variable(stem, value.target, f"[{len(texts)}]")
         general = in_terms_of_i(texts) if len(texts) > 2 and items[0].members else None
+        length = self._length_of_list(value) if is_linked else str(len(texts))
+        if general is None and not length.isdigit() and len(texts) > _SMALLEST_LIMIT:
+            raise CannotReproduce("the case fills a queue in a way that suits only this device")
+        length = length if general else str(len(texts))
+        variable = self._program.variable(stem, value.target, f"[{length}]")
         if general is not None:
-            link = f", .next = i < {len(texts) - 1} ? &{variable}[i + 1] : NULL" * is_linked
-            loop = f"for (int i = 0; i < {len(texts)}; i++)"
+            declaration = f"{variable.declared};"
+            if not length.isdigit():
+                length = str(self._program.define("count", "int", length))
+                variable.c_type, variable.suffix = f"{value.target} *", ""
+                declaration = f"{variable.declared} = calloc({length}, sizeof *{variable});"
+            link = f", .next = i + 1 < {length} ? &{variable}[i + 1] : NULL" * is_linked
+            loop = f"for (int i = 0; i < {length}; i++)"
             each = f"  {variable}[i] = ({value.target}){general[:-1]}{link}}};"
-            self._program.add(Role.PURE, f"{variable.declared};", loop, each)
+            self._program.add(Role.PURE, declaration, loop, each)
         elif is_linked:
             links = [f", .next = &{variable}[{i}]" for i in range(1, len(texts))]
             lines = [f"    {text[:-1]}{link}}}," for text, link in zip(texts, [*links, ""])]
@@ -122,6 +131,16 @@ class Operands:
         else:
             self._program.add(Role.PURE, f"{variable.declared} = {{{', '.join(texts)}}};")
         return variable
+
+    def _length_of_list(self, requests: Value) -> str:
+        """The judged post may fill a queue to the depth that this device granted."""
+        names = ("max_send_wr",) if requests.kind == "ibv_send_wr" else ("max_wr", "max_recv_wr")
+        count = len(requests.items)
+        for beyond in (0, 1) if self.follows_grants else ():
+            for name in names:
+                if granted := self._scope.find(f"granted {name}", count - beyond):
+                    return plus(granted.expression, beyond)
+        return str(count)
 
     def _constant(self, stem: str, c_type: str, text: str) -> Variable:
         """Calls that get equal structs share one, unless it holds a key that may have changed."""
@@ -160,7 +179,7 @@ class Operands:
         if value.kind in ("sockaddr", "bytes"):
             return self._pointer(value)
         variable = self._input(value)
-        return f"{'' if variable.suffix else '&'}{variable}"
+        return _address_of(variable)
 
     def _pointer(self, value: Value) -> str:
         if value.data is not None:
@@ -250,6 +269,8 @@ class Operands:
     def handle(self, kind: str, address: int) -> str:
         if known := self._scope.find(kind, address):
             return known.expression
+        if address >> 48:
+            return f"(void *){address:#x}"  # garbage, in a member that is to be ignored
         raise CannotReproduce(f"the case uses an {kind} that no traced call gave it")
 
     def descriptor(self, fd: int) -> str:
@@ -355,3 +376,8 @@ class Operands:
                 or (member.type and member.name == "verbs" and known and known.owner is not owner)
             ):
                 self.learn(member, place, owner)
+
+
+def _address_of(variable: Variable) -> str:
+    is_array = variable.suffix or variable.c_type.endswith("_wr *")
+    return str(variable) if is_array else f"&{variable}"

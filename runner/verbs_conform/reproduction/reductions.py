@@ -25,10 +25,12 @@ def reductions(program: Program, needs_data: bool, expects_refusal: bool) -> Ite
     is_about_all = subjects <= common or any(made[each.call] >= _MANY for each in judged)
     # Any other object may be the reason for such a refusal.
     related = (
-        plain if expects_refusal and is_about_all else _related(plain, subjects - common, common)
+        plain
+        if (expects_refusal and is_about_all) or not subjects
+        else _related(plain, subjects - common, common)
     )
     # An object that is never used may still be what keeps another one busy.
-    yield without_unused(related, objects_too=not expects_refusal)
+    yield without_unused(related, objects_too=bool(subjects) and not expects_refusal)
     yield without_unused(related)
     yield without_unused(whole)
 

@@ -92,8 +92,12 @@ class Bench:
             workers = stack.enter_context(open_workers(suite, placement, settings, say=say))
             self.worker, self.port = workers.only_worker(), workers.only_port()
             self.run = Describer(suite, placement, settings).describe(self.port)
-            self.investigator = Investigator(self.worker, self.port, self.run)
-            self.maker = Maker(self.worker, self.port, self.run, suite.folder, scratch)
+            self.variables: dict[str, str] = {}
+            """Added to the environment of the cases and of the programs."""
+            self.investigator = Investigator(self.worker, self.port, self.run, self.variables)
+            self.maker = Maker(
+                self.worker, self.port, self.run, suite.folder, scratch, self.variables
+            )
             self.close = stack.pop_all().close
 
     def reproduce(self, bug: Bug, may_oops: bool) -> Outcome:
@@ -112,7 +116,7 @@ class Bench:
                         "its program would harm this host's kernel again: use --lab or --allow-oops"
                     )
                 reproducer = self.maker.make(evidence, bug.name)
-                return Outcome(self.run, evidence.case, reproducer, evidence)
+                return Outcome(self.run, evidence.case, reproducer, evidence, outcome.reasons)
             except CannotReproduce as obstacle:
                 outcome.case = outcome.case or self.investigator.failed_case
                 outcome.reasons.insert(

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Optional
 
 from ..tracing.data import Data
-from ..tracing.events import Call, Event, Wait
+from ..tracing.events import Call, Event, Wait, calls_of
 from ..tracing.printing import errno_name, is_idle, short_name
 from .c_file import Runtime
 from .operands import Operands
 from .program import MAIN, CannotReproduce, Program, Role, Variable
 from .scope import Scope, Site
 from .scripted_peer import ScriptedPeer
-from .verdicts import Verdicts
+from .verdicts import EXCUSE, Verdicts
 from .witness import Subject, Witness, can_fail
 
 _QUERIES = re.compile(
@@ -20,6 +20,7 @@ _QUERIES = re.compile(
 )
 _LEFT_OUT = ("ibv_get_device_list", "ibv_free_device_list")
 _POSTS = ("ibv_post_send", "ibv_bind_mw", "ibv_wr_complete")
+_POLLS = ("ibv_poll_cq", "ibv_start_poll")
 _RECEIVES = ("ibv_post_recv", "ibv_post_srq_recv")
 _LONGEST_REGION = 2**40
 _PATIENCE_MS = 2000
@@ -116,6 +117,9 @@ class _Translation:
                 scope.new_block(of["address"], len(data))
             scope.cover(of["address"], len(data))
             scope.store(of["address"], data, is_fresh=note.type != "store")
+            self._protect(of["address"], len(data), of.get("permissions", "rw-p"))
+        elif note.type == "descriptors":
+            self._verdicts.count_descriptors()
         elif note.type == "nonblocking":
             flags = "O_NONBLOCK" if of["on"] else "0"
             self.program.add(
@@ -130,6 +134,14 @@ class _Translation:
             self._script.send(of)
         elif note.type == "teardown":
             self._is_tearing_down = True
+
+    def _protect(self, address: int, length: int, permissions: str) -> None:
+        if permissions.endswith("s"):
+            protection = "PROT_READ" + " | PROT_WRITE" * ("w" in permissions)
+            pointer = self._scope.pointer(address)
+            self.program.add(Role.ACTS, f"share({pointer}, {length}, {protection});")
+        elif "w" not in permissions:
+            raise CannotReproduce("the case registers memory that it has made read-only")
 
     def _role(self, call: Call) -> Role:
         if _QUERIES.match(call.name):
@@ -271,15 +283,14 @@ class _Translation:
         if call.failed:
             cause = abs(result.value) if result.kind == "error" else call.errno
             return [f"{expression}; /* refused, with {errno_name(cause)} */"]
-        excuse = 'return puts("the device refuses this, as it may"), 0;'
         if variable and result.type and call is self._excused:
-            return [f"{variable.declared} = {expression};", f"if (!{variable}) {excuse}"]
+            return [f"{variable.declared} = {expression};", f"if (!{variable}) {EXCUSE}"]
         if variable and result.type:
             return [f"{variable.declared} = NEED({expression});"]
         if variable:
             return [f"{variable.declared} = {expression};", f"NEED({variable} >= 0);"]
         if call is self._excused and result.kind != "count":
-            return [f"if ({expression}) {excuse}"]
+            return [f"if ({expression}) {EXCUSE}"]
         if call.name in ("ibv_poll_cq", "ibv_start_poll", "ibv_next_poll"):
             return [f"NEED(WAIT_FOR({self._awaited(call, expression)}, {_PATIENCE_MS}));"]
         return [f"NEED({expression} >= 0);" if result.kind == "count" else f"NEED(!{expression});"]
@@ -318,7 +329,20 @@ class _Translation:
             self.program.add(
                 Role.ACTS, f"{test}; /* {'in time' if wait.in_time else 'runs out'} */"
             )
+        if not is_judged and wait in self._decisive and self._may_be_a_branch(wait):
+            self.program.add(Role.ACTS, 'if (!wc.status) return puts("no error arises here"), 0;')
         self._learn_from_wait(wait)
+
+    def _may_be_a_branch(self, wait: Wait) -> bool:
+        """Whether the case may have gone on only because this completion was an error."""
+        judged = self._witness
+        queues = {each.arguments[0].value for each in calls_of(judged.event)[:1]}
+        return (
+            judged.subject is Subject.COMPLETION
+            and "== IBV_WC_SUCCESS" in judged.conditions[0]
+            and any(_statuses(wait))
+            and wait.calls[0].arguments[0].value in queues
+        )
 
     def _test_of(self, wait: Wait, ms: int) -> tuple[str, str]:
         """C that waits and says whether something came, and C that says if it is as recorded."""
@@ -338,16 +362,10 @@ class _Translation:
             )
             return f"next_cm_event({channel}, {ms})", more
         assert last
-        polls = [each for each in wait.calls if each.name in ("ibv_poll_cq", "ibv_start_poll")]
-        statuses = [
-            it.value
-            for p in polls[-1:]
-            for path, it in p.output_leaves()
-            if path.endswith(".status")
-        ]
+        polls = [each for each in wait.calls if each.name in _POLLS]
         more = (
             " && wc.status == IBV_WC_SUCCESS"
-            if statuses == [0] and wait not in self._decisive
+            if _statuses(wait) == [0] and wait not in self._decisive
             else ""
         )
         if wait.what == "a completion in a batch of its own":
@@ -412,3 +430,9 @@ class _Translation:
         )
         if is_judged:
             self._verdicts.on_the_wait(wait, "packet_length > 0")
+
+
+def _statuses(wait: Wait) -> list[int]:
+    """Those of the completions that the wait took."""
+    polls = [each for each in wait.calls if each.name in _POLLS and not is_idle(each)]
+    return [it.value for each in polls for at, it in each.output_leaves() if at.endswith(".status")]

@@ -11,6 +11,7 @@ from .scope import Scope, holding
 from .scripted_peer import ScriptedPeer
 from .witness import Subject, Witness
 
+EXCUSE = 'return puts("the device refuses this, as it may"), 0;'
 _SECONDS_TO_HANG = 5
 _Shown = list[tuple[str, str]]
 """Pieces of printf's format, each with its argument."""
@@ -36,6 +37,7 @@ class Verdicts:
         self._script = script
         self._echoes: dict[str, str] = {}
         self._result = ""
+        self._has_counted = False
 
     def opening(self) -> list[str]:
         return ["watch_kernel_log();"] if self._witness.subject is Subject.KERNEL_LOG else []
@@ -50,6 +52,9 @@ class Verdicts:
         witness = self._witness
         if witness.subject is Subject.CRASH:
             self._add('puts("seen:     it returned");', self._exit("0"))
+        elif witness.subject is Subject.DESCRIPTORS:
+            self._add("int more = open_descriptors() - descriptors;")
+            self._judge("more <= 0", [("%d more", "more")])
         elif witness.memory:
             address, run = witness.memory
             pointer = self._scope.pointer(address)
@@ -61,6 +66,11 @@ class Verdicts:
                 holding("seen", run),
                 [*shown, ("... (%s)", 'right ? "all right" : "not all right"')],
             )
+
+    def count_descriptors(self) -> None:
+        if self._witness.subject is Subject.DESCRIPTORS and not self._has_counted:
+            self._add("int descriptors = open_descriptors();")
+            self._has_counted = True
 
     def finish(self, in_main: bool) -> None:
         if self._witness.subject is Subject.KERNEL_LOG:
@@ -94,6 +104,9 @@ class Verdicts:
         elif call.failed:
             self._add(f"{declared} = {expression};", call=call.name)
             self._judge(f"!({self._failed(result)}) || {self.terms()}", self._outputs(call))
+        elif witness.excuses_refusal and variable and result.type:
+            self._add(f"{declared} = {expression};", f"if (!{variable}) {EXCUSE}", call=call.name)
+            self._judge(self.terms(), self._outputs(call))
         else:
             is_checked = result.kind in ("error", "status")
             is_kept = variable or any(term.path == "result" for term in witness.terms)
@@ -157,9 +170,8 @@ class Verdicts:
             text = term.condition.replace("{it}", self._place(call, term.path))
             if found := re.search(r"\{request (\d+)\}", text):
                 requests = self._operands.variables["wr"]
-                text = text.replace(
-                    found[0], f"&{requests}" + f"[{found[1]}]" * bool(requests.suffix)
-                )
+                is_list = len(call["wr"].items) > 1
+                text = text.replace(found[0], f"&{requests}" + f"[{found[1]}]" * is_list)
             texts.append(text.replace("{echo}", self._echoes.get(term.path, "")))
         return " && ".join(texts)
 
@@ -187,7 +199,9 @@ class Verdicts:
                 (f"{', ' * bool(shown)}{name} {'%#lx' if is_hex else '%ld'}", f"(long){place}")
             )
             if term.echo:
-                shown.append((" for %ld", f"(long){self._echoes[term.path]}"))
+                shown.append(
+                    (" for %#lx" if is_hex else " for %ld", f"(long){self._echoes[term.path]}")
+                )
         return shown
 
     def _failed(self, result: Value) -> str:

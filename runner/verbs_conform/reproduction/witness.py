@@ -33,6 +33,7 @@ class Subject(Enum):
     BYTES = "bytes"
     OUTPUT = "something that a call wrote"
     WAIT = "whether a wait ends in time"
+    DESCRIPTORS = "how many files are open"
     CRASH = "whether a call returns"
     KERNEL_LOG = "what the kernel reports"
 
@@ -126,6 +127,10 @@ def of_a_check(events: Sequence[Event], check: Event) -> Iterator[Witness]:
     if notes:
         alike = [each for each in notes if each.of["subject"] == notes[-1].of["subject"]]
         yield from _of_matchers(events[: events.index(notes[-1])], alike)
+    elif events and events[-1].type == "descriptors":
+        counts = [each.of["count"] for each in events if each.type == "descriptors"]
+        if len(counts) == 2 and counts[1] > counts[0] and check.of["relation"] == "==":
+            yield Witness(Subject.DESCRIPTORS, events[-1], "no more open files than before")
     else:
         yield from _of_a_wait(steps, check)
 
@@ -144,6 +149,14 @@ def _of_matchers(events: Sequence[Event], notes: list[Event]) -> Iterator[Witnes
     elif subject is Subject.RESULT:
         yield from _of_a_result(events, of["result"], of["errno"], expected, conditions)
     elif event := next((each for each in reversed(events) if _gave(each, subject, of)), None):
+        later = events[events.index(event) + 1 :]
+        if (
+            subject is Subject.COMPLETION
+            and of["arrived"]
+            and any(isinstance(e, Call) for e in later)
+        ):
+            # The case went on before it judged, and might have taken the completion only then.
+            conditions.append("!arrived")
         witness = Witness(subject, event, expected, conditions, packets=[each.of for each in notes])
         witness.excuses_refusal = any("!= IBV_WC_SUCCESS" in each for each in conditions)
         yield witness

@@ -91,6 +91,20 @@ def test_an_unused_object_stays_if_it_may_be_the_reason_for_a_refusal(victim):
     assert "ibv_create_qp" in smallest_main(trace)
 
 
+@pytest.mark.parametrize(
+    ("call", "stays"),
+    [("ibv_query_ece", False), ("ibv_modify_qp_rate_limit", True), ("rdma_migrate_id", True)],
+)
+def test_only_a_query_goes_for_giving_nothing_that_is_used(call, stays):
+    trace = Trace()
+    qp = trace.qp(0x4000, trace.cq(0x3000), qp_num=2)
+    trace.call(call, [qp])
+    trace.read(qp, 0, 0, errno.EINVAL)
+    trace.refuse(errno.EINVAL, "success", "!{failed}")
+
+    assert (call in smallest_main(trace)) == stays
+
+
 def test_a_success_is_tied_to_its_call_only_by_a_trial():
     trace = Trace()
     trace.cq(0x3000)

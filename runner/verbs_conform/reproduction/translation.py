@@ -1,6 +1,5 @@
 """Turns the events of a trace into the statements of a reproducer."""
 
-import re
 from collections.abc import Sequence
 from typing import Optional
 
@@ -15,8 +14,11 @@ from .scripted_peer import ScriptedPeer
 from .verdicts import EXCUSE, Verdicts
 from .witness import Subject, Witness, can_fail
 
-_QUERIES = re.compile(
-    r"_?(ibv_query_|ibv_wc_read_|ibv_get_(device|pkey|srq)|ibv_qp_to_qp_ex|rdma_get_(src|dst|devices)|rget|.*rate)"
+_QUERIES = (
+    *("ibv_query_", "_ibv_query_", "ibv_wc_read_", "ibv_qp_to_qp_ex"),
+    *("ibv_get_device_", "ibv_get_pkey_index", "ibv_get_srq_num"),
+    *("ibv_rate_to_", "mult_to_ibv_rate", "mbps_to_ibv_rate"),
+    *("rdma_get_src_port", "rdma_get_dst_port", "rdma_get_devices", "rget"),
 )
 _LEFT_OUT = ("ibv_get_device_list", "ibv_free_device_list")
 _POSTS = ("ibv_post_send", "ibv_bind_mw", "ibv_wr_complete")
@@ -144,7 +146,7 @@ class _Translation:
             raise CannotReproduce("the case registers memory that it has made read-only")
 
     def _role(self, call: Call) -> Role:
-        if _QUERIES.match(call.name):
+        if call.name.startswith(_QUERIES):
             return Role.PURE
         if any(each.mark == "~" for each in call.arguments):
             return Role.ACTS if call.failed or call.name == "rclose" else Role.DESTROYS

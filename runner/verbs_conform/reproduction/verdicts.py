@@ -213,7 +213,11 @@ class Verdicts:
         result, it = call.result, self._result
         assert result
         failed = self._failed(result)
-        worked = it if result.type else failed.replace("< 0", ">= 0").replace("!= 0", "== 0")
+        worked = (
+            f"{it} != NULL"
+            if result.type
+            else failed.replace("< 0", ">= 0").replace("!= 0", "== 0")
+        )
         cause = f"({it} == -1 ? errno : abs({it}))" if result.kind == "error" else "errno"
         condition = _either(self._witness.conditions)
         for word, text in (("!{failed}", worked), ("{failed}", failed), ("{error}", cause)):

@@ -47,6 +47,8 @@ def differences(columns: list[Column]) -> list[Difference]:
     """For each `observe` requirement on which devices differ, the value that most of them gave."""
     best: dict[str, Difference] = {}
     for case_id, cases in cases_by_id(columns).items():
+        if case_id.startswith("verbs/device/"):
+            continue  # A program can ask for these.
         first = next(iter(cases.values()))
         names = dict.fromkeys(name for case in cases.values() for name in case.observations)
         for name in names if first.level == "observe" else ():

@@ -42,6 +42,13 @@ def test_an_interposed_run_is_marked():
     assert b"nterposed" not in page.render(sample(), sample())
 
 
+def test_several_models_are_named_together():
+    results = sample()
+    results.runs[0].environment["model"] = True
+    results.runs.append(replace(results.runs[0], device="efa_0"))
+    assert b"rxe0, efa_0 are device models, not hardware" in page.render(results)
+
+
 @pytest.mark.parametrize("report", [junit, ktap, markdown, page])
 def test_every_report_calls_a_model_a_model(report):
     on_a_model = sample()

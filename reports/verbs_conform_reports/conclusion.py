@@ -79,8 +79,9 @@ def conclude(results: Results) -> Conclusion:
     parts = [found.why, _fixed(cases), _known_elsewhere(results, cases), _not_tested(results)]
     if names := ", ".join(dict.fromkeys(run.interposed for run in results.runs if run.interposed)):
         parts.append(f"with the interposer ({names}), so not the device's own results")
-    if names := ", ".join(dict.fromkeys(run.device for run in results.runs if run.is_model)):
-        parts.append(f"{names} is a device model, not hardware")
+    if models := dict.fromkeys(run.device for run in results.runs if run.is_model):
+        are = "is a device model" if len(models) == 1 else "are device models"
+        parts.append(f"{', '.join(models)} {are}, not hardware")
     return replace(found, why="; ".join(filter(None, parts)))
 
 

@@ -105,6 +105,30 @@ def test_only_a_query_goes_for_giving_nothing_that_is_used(call, stays):
     assert (call in smallest_main(trace)) == stays
 
 
+def test_a_sender_stays_although_only_a_multicast_group_ties_it_to_the_check():
+    trace = Trace()
+    member = trace.qp(0x4000, trace.cq(0x3000), qp_num=1)
+    trace.call("ibv_attach_mcast", [member])
+    trace.read(trace.qp(0x4100, trace.cq(0x3100), qp_num=2), 0, 0)
+    trace.call("ibv_query_ece", [member], errno.EINVAL)
+    trace.refuse(errno.EINVAL, "success", "!{failed}")
+
+    assert "ibv_post_send(" in smallest_main(trace)
+
+
+def test_at_least_is_tried_before_exactly():
+    trace = Trace()
+    srq = handle("srq", "ibv_srq", 0x6000)
+    asked, given = (pointer("attr", "=", "ibv_srq_attr", number("max_wr", n)) for n in (11, 3))
+    trace.call("ibv_modify_srq", [srq, asked], 0, [given])
+    trace.fail("is_enough(attr.max_wr)", "true", "false")
+    *before, check = trace.events
+
+    conditions = [each.terms[0].condition for each in guesses(before, check)[:2]]
+
+    assert conditions == ["{it} >= {echo}", "{it} == {echo}"]
+
+
 def test_a_success_is_tied_to_its_call_only_by_a_trial():
     trace = Trace()
     trace.cq(0x3000)

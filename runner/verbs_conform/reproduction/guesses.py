@@ -151,6 +151,11 @@ def _on_outputs(
                     expected = f"{name} {'lacks' if flag in have else 'has'} {flag}"
                     yield score + _ANOMALY, guess(expected, [term], {path: f"^{flag}"})
             continue
+        if echo and not it.kind and it.value < echo.value.value:
+            # If more would do as well, to demand just that much would blame a correct device.
+            at_least = [Term(path, "{it} >= {echo}", echo)]
+            expected = f"{name} is at least what {echo.call.name} had"
+            yield score + _ECHOES, guess(expected, at_least, {path: echo.value.value + 1})
         if echo:
             term = Term(path, "{it} == {echo}", echo)
             echoes.setdefault(path.rpartition(".")[0], []).append((term, echo.value.value))

@@ -12,6 +12,7 @@ from .program import Program, Role, Statement
 Statements = Sequence[Statement]
 # So many objects of one kind may be there to reach a limit.
 _MANY = 8
+_JOINS = ("ibv_attach_mcast", "rdma_join_multicast", "rdma_join_multicast_ex")
 
 
 def reductions(program: Program, needs_data: bool, expects_refusal: bool) -> Iterator[Statements]:
@@ -23,12 +24,9 @@ def reductions(program: Program, needs_data: bool, expects_refusal: bool) -> Ite
     subjects = {number for each in judged for number in each.touches}
     made = Counter(each.call for each in whole if each.role is Role.CREATES and each.declares)
     is_about_all = subjects <= common or any(made[each.call] >= _MANY for each in judged)
-    # Any other object may be the reason for such a refusal.
-    related = (
-        plain
-        if (expects_refusal and is_about_all) or not subjects
-        else _related(plain, subjects - common, common)
-    )
+    # Any other object may be the reason for such a refusal, or a member of the same group.
+    is_all_tied = (expects_refusal and is_about_all) or any(it.call in _JOINS for it in whole)
+    related = plain if is_all_tied or not subjects else _related(plain, subjects - common, common)
     # An object that is never used may still be what keeps another one busy.
     yield without_unused(related, objects_too=bool(subjects) and not expects_refusal)
     yield without_unused(related)

@@ -225,7 +225,13 @@ class Scope:
         if not port:
             return known.expression
         holder = self.find("ip_port", port)
-        its_port = f"PORT_OF({holder.expression})" if holder else f"htons({port})"
+        if holder:
+            return f"with_port({known.expression}, PORT_OF({holder.expression}))"
+        # A variable, so that it ties those who use this port to each other.
+        if not (fixed := self.find("fixed_port", port)):
+            variable = self.program.define("ip_port", "in_port_t", f"htons({port})")
+            fixed = self.learn("fixed_port", port, str(variable), variable)
+        its_port = fixed.expression
         return f"with_port({known.expression}, {its_port})"
 
     def learn_ip_address(self, host: str, port: int, expression: str, owner: Variable) -> None:

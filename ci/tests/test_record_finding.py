@@ -22,11 +22,13 @@ NEW = ("mlx5-refuses", "verbs/a", "--title", "It refuses", "--reason", "A wrong 
 def record(tmp_path):
     """Records a failure, and returns the exit status and the symptoms that the data then has."""
 
-    def run(check, seen, *arguments):
+    def run(check, seen, *arguments, provider="mlx5", peer=None):
         case = Case("verbs/a/b[rc]", "", "must", Outcome.FAIL)
         case.failed_checks = [FailedCheck(check, seen=seen)]
         case.gate = Gate(Verdict.CHANGED, findings=["mlx5-refuses"])
-        runs = [Run("mlx5_0", 1, "roce", environment={"provider": "mlx5"}, cases=[case])]
+        runs = [
+            Run("mlx5_0", 1, "roce", environment={"provider": provider, "peer": peer}, cases=[case])
+        ]
         results = Results(1, SuiteVersion("1"), baseline=BaselineUsed("lab.toml"), runs=runs)
         (tmp_path / "results.json").write_text(encode(results))
         status = main([str(tmp_path / "results.json"), *arguments], tmp_path)
@@ -34,6 +36,11 @@ def record(tmp_path):
         return status, [symptom for each in signatures for symptom in each.symptoms]
 
     return run
+
+
+def test_a_finding_may_be_the_peers(record):
+    assert record("post", "EIO", *NEW, provider="rxe") == (4, [])
+    assert record("post", "EIO", *NEW, provider="rxe", peer={"provider": "mlx5"})[0] == 0
 
 
 def test_a_new_finding_needs_a_title_and_a_reason(record):

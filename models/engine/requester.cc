@@ -212,7 +212,9 @@ void Requester::receive(const Packet& response) {
   if (!acknowledge_before(psn)) {
     // Every later response shows the same gap, and only the first may cost a retry.
     if (!std::exchange(gap_reported_, true)) retry();
-  } else if (response.opcode == Opcode::Acknowledge) {
+  } else if (response.opcode == Opcode::Acknowledge ||
+             (response.syndrome & syndrome::kKindMask) != syndrome::kAck) {
+    // As in hfi1, a NAK counts in any response.
     receive_acknowledge(response.syndrome, psn);
   } else {
     receive_data(response);

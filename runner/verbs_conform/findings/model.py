@@ -19,7 +19,7 @@ from verbs_conform_reports.model import (
 
 from ..support.errors import UsageError, did_you_mean
 from .effects import effects_of, gravest_first
-from .symptoms import KERNEL_CHECKS, KERNEL_LOG, Symptom, as_listed, symptoms
+from .symptoms import KERNEL_CHECKS, KERNEL_LOG, Symptom, as_listed, fits, symptoms
 
 # The name of each versioned component, and its key in a run's environment.
 COMPONENTS = {"Linux": "kernel", "rdma-core": "rdma_core"}
@@ -168,7 +168,8 @@ class Findings:
     def listed_for_teardown(self, report: str) -> bool:
         """Whether this kernel report is a known bug that comes by chance, in whichever case."""
         listed = self._by_case.get(TEARDOWN_ID, [])
-        return any((KERNEL_LOG, report) in signature.symptoms for signature, _ in listed)
+        checks = (symptom for signature, _ in listed for symptom in signature.symptoms)
+        return any(check == KERNEL_LOG and fits(report, seen) for check, seen in checks)
 
     def attribute(self, case: Case, run: Optional[Run]) -> None:
         """Sets the case's `owner`, `finding` and `effects`, from its outcome, checks and harm."""

@@ -126,7 +126,7 @@ def _configure(tree: Path) -> None:
 
 
 def _compile(tree: Path, progress: Callable[[str], None]) -> None:
-    progress("Building the debug kernel. This happens once, and takes about 15 minutes of CPU time")
+    progress("Building the debug kernel. This happens once, and takes about 16 minutes of CPU time")
     files = (line for line in _make(tree, "bzImage", "modules") if line.startswith("  CC "))
     for count, _ in enumerate(files, 1):
         if count % _FILES_PER_MESSAGE == 0:

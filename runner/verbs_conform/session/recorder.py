@@ -87,7 +87,7 @@ def _teardown_expectation(expected: list[dict[str, Expectation]]) -> Expectation
     entries = [each[TEARDOWN_ID] for each in expected if TEARDOWN_ID in each]
     return Expectation(
         tuple(dict.fromkeys(o for entry in entries for o in entry.outcomes)) or (Outcome.PASS,),
-        frozenset(symptom for entry in entries for symptom in entry.symptoms),
+        frozenset().union(*(way for entry in entries for way in (entry.symptoms, *entry.variants))),
         tuple(dict.fromkeys(name for entry in entries for name in entry.findings)),
         "; ".join(dict.fromkeys(entry.reason for entry in entries if entry.reason)),
     )

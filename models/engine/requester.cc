@@ -250,6 +250,8 @@ void Requester::receive_acknowledge(uint8_t code, Psn psn) {
 
 // Takes the Read or atomic response with the oldest unacknowledged PSN.
 void Requester::receive_data(const Packet& response) {
+  // As in Linux's rxe_comp.c, only an ACK may come with data.
+  if ((response.syndrome & syndrome::kKindMask) != syndrome::kAck) return fail(Status::BadResponse);
   const Work& work = work_.front();
   const uint64_t offset = (oldest_unacked_ - work.first_psn) * mtu();
   const bool last = oldest_unacked_ + 1 == work.end_psn;

@@ -43,6 +43,7 @@ HOST_NEEDS = (
 HOST_BOUND_IDS = (
     *("huge_page", "[ipv6", "verbs/device/startup/", "verbs/device/exact_limits/"),
     *("semantics/reliability/budgets/", "cm/rsocket/preload/"),
+    *("/flush_operation/", "/data_in_order/the_capabilities_agree"),
 )
 # A device could fail these too, so they have no `library` tag; but a library's bug fails them all.
 LIBRARY_IDS = (

@@ -183,7 +183,7 @@ CASE(a_synchronous_listener_serves_a_lookup,
 CASE(a_synchronous_lookup_of_a_name_returns,
      should("rdma_resolve_addrinfo on a synchronous id returns, with the address or an error"),
      basis(synchronous_ids), needs(connection_manager, library_call("rdma_resolve_addrinfo", 60)),
-     tags("library", "provisional")) {
+     tags("library")) {
 #if CONFORM_RDMA_CORE >= 60
   const auto id = bound_id(nullptr);
   if (rdma_write_cm_event(bound_id(create_event_channel()), RDMA_CM_EVENT_USER, 0, 0) != 0) {
@@ -207,7 +207,7 @@ CASE(a_synchronous_lookup_of_a_service_returns,
      should("rdma_resolve_addrinfo with RAI_SA returns on a synchronous id, whatever the answer"),
      basis(synchronous_ids, man("rdma_resolve_addrinfo.3", "RAI_SA asks the subnet administrator")),
      needs(connection_manager, library_call("rdma_resolve_addrinfo", 60)), deadline(40),
-     tags("library", "provisional")) {
+     tags("library")) {
 #if CONFORM_RDMA_CORE >= 60
   const auto id = bound_id(nullptr);
 

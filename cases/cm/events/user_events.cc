@@ -27,7 +27,7 @@ Owned<rdma_cm_id> id_that_takes_user_events() {
 CASE(a_written_event_arrives,
      must("rdma_write_cm_event gives the id's channel a user event with that status and argument"),
      basis(writes_an_event), needs(connection_manager, library_call("rdma_write_cm_event", 60)),
-     tags("library", "provisional")) {
+     tags("library")) {
 #if CONFORM_RDMA_CORE >= 60
   const auto id = id_that_takes_user_events();
   constexpr uint64_t argument = 0x8877665544332211;
@@ -50,8 +50,7 @@ CASE(a_written_event_arrives,
 CASE(only_user_events_can_be_written,
      should("rdma_write_cm_event refuses an event of another type than RDMA_CM_EVENT_USER"),
      basis(man("rdma_write_cm_event.3", "RDMA_CM_EVENT_USER is the only valid event")),
-     needs(connection_manager, library_call("rdma_write_cm_event", 60)),
-     tags("library", "provisional")) {
+     needs(connection_manager, library_call("rdma_write_cm_event", 60)), tags("library")) {
 #if CONFORM_RDMA_CORE >= 60
   const auto id = id_that_takes_user_events();
 
@@ -68,8 +67,7 @@ CASE(
     must("rdma_resolve_addrinfo reports an event, after which rdma_query_addrinfo has the address"),
     basis(man("rdma_resolve_addrinfo.3", "is rdma_getaddrinfo with its result as an event"),
           man("rdma_query_addrinfo.3", "returns the result of a successful resolution")),
-    needs(connection_manager, library_call("rdma_resolve_addrinfo", 60)),
-    tags("library", "provisional")) {
+    needs(connection_manager, library_call("rdma_resolve_addrinfo", 60)), tags("library")) {
 #if CONFORM_RDMA_CORE >= 60
   const auto id = id_that_takes_user_events();
   const Address expected = far_address().with_port(7471);  // nothing is sent there

@@ -187,7 +187,7 @@ CASE(other_traffic_does_not_shorten_a_wait,
 CASE(an_epoll_set_reports_arrivals,
      should("repoll_wait reports an rsocket, with its user data, only once bytes have arrived"),
      basis(man("rsocket.7", "repoll_create, repoll_ctl and repoll_wait mirror the epoll calls")),
-     needs(stream_rsockets, library_call("repoll_create", 61)), tags("provisional")) {
+     needs(stream_rsockets, library_call("repoll_create", 61))) {
   const auto repoll_create = newer_call<int(int)>("repoll_create");
   const auto repoll_ctl = newer_call<int(int, int, int, epoll_event*)>("repoll_ctl");
   const auto repoll_wait = newer_call<int(int, epoll_event*, int, int)>("repoll_wait");

@@ -69,7 +69,7 @@ CASE(the_last_byte_comes_last,
 CASE(the_capabilities_agree,
      must("The plain answer is 1 exactly if the capabilities include the whole message"),
      basis(man("ibv_query_qp_data_in_order.3", "flags of 0 ask for the whole-message capability")),
-     tags("provisional"), each(arriving)) {
+     each(arriving)) {
 #if CONFORM_RDMA_CORE >= 47
   auto [qp, peer] = connect(rc);
 

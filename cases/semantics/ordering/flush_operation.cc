@@ -44,7 +44,7 @@ Status post_flush(const QueuePair& qp, const Span& range, uint8_t level = IBV_FL
 
 CASE(makes_earlier_writes_visible,
      should("Once a flush for global visibility has completed, the peer sees earlier Writes"),
-     basis(flush_rights, makes_visible), tags("provisional"), each(whole_region)) {
+     basis(flush_rights, makes_visible), each(whole_region)) {
 #if CONFORM_RDMA_CORE >= 46
   auto [qp, peer] = connect_for_flushes();
   const auto target = peer.expose(zeros(long_transfer), {.access = flushable()});
@@ -61,7 +61,7 @@ CASE(makes_earlier_writes_visible,
 
 CASE(takes_no_receive_and_changes_nothing,
      should("A flush leaves its range as it was, and the next Send takes the first receive"),
-     basis(makes_visible), tags("provisional")) {
+     basis(makes_visible)) {
 #if CONFORM_RDMA_CORE >= 46
   auto [qp, peer] = connect_for_flushes();
   const auto target = peer.expose(pattern(256), {.access = flushable()});
@@ -79,7 +79,7 @@ CASE(takes_no_receive_and_changes_nothing,
 }
 
 CASE(needs_its_right, must("A flush of a region that was registered without that right fails"),
-     basis(flush_rights), tags("provisional")) {
+     basis(flush_rights)) {
 #if CONFORM_RDMA_CORE >= 46
   auto [qp, peer] = connect_for_flushes();
 

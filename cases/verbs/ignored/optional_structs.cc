@@ -129,7 +129,7 @@ CASE(the_arguments_of_a_rereg_without_their_flag,
 
 CASE(a_registration_outside_its_mask,
      should("ibv_reg_mr_ex ignores the iova, file and handles that its mask leaves out"),
-     basis(on_the_stack), needs(rc_qp, library_call("ibv_reg_mr_ex", 59)), tags("provisional")) {
+     basis(on_the_stack), needs(rc_qp, library_call("ibv_reg_mr_ex", 59))) {
 #if CONFORM_RDMA_CORE >= 59
   const auto memory = Buffer::unregistered(zeros(5000));
   auto request = garbage<ibv_mr_init_attr>();

@@ -72,7 +72,7 @@ CASE(an_iova_of_zero_makes_addresses_offsets,
 CASE(the_extended_call_registers_host_memory,
      must("ibv_reg_mr_ex with an address and an iova gives a working region at that iova"),
      basis(man("ibv_reg_mr.3", "ibv_reg_mr_ex covers the other variants, as comp_mask selects")),
-     needs(rc_qp, library_call("ibv_reg_mr_ex", 59)), tags("provisional")) {
+     needs(rc_qp, library_call("ibv_reg_mr_ex", 59))) {
 #if CONFORM_RDMA_CORE >= 59
   const auto memory = Buffer::unregistered(zeros(length));
   ibv_mr_init_attr request{.length = length,

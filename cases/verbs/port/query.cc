@@ -71,7 +71,7 @@ CASE(the_exported_function_keeps_to_the_old_structure,
 CASE(an_active_port_has_bandwidth,
      should("ibv_query_port_speed gives an active port a bandwidth above 0"),
      basis(man("ibv_query_port_speed.3", "it reports the port's effective bandwidth")),
-     needs(library_call("ibv_query_port_speed", 62)), tags("provisional")) {
+     needs(library_call("ibv_query_port_speed", 62))) {
 #if CONFORM_RDMA_CORE >= 62
   uint64_t speed = 0;
 

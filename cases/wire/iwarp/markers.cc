@@ -53,7 +53,7 @@ CASE(none_are_sent_unasked, must("A device that was not asked for markers sends 
 
 CASE(the_stream_begins_with_one, must("The first FPDU follows a marker of four zero bytes"),
      basis(mpa("4.3 and 7.1.2, rule 7", "the first marker comes before the first FPDU")),
-     on_the_wire) {
+     on_the_wire, tags("provisional")) {
   const auto [cm, qp, wire] = with_markers();
 
   wire.send(probe());
@@ -65,7 +65,7 @@ CASE(each_points_to_its_fpdu,
      must("A long message has a marker at every 512th byte, which points to its FPDU's length and "
           "counts in its CRC"),
      basis(mpa("4.2, 4.3 and 4.4", "all markers of an FPDU point to its length field")),
-     on_the_wire) {
+     on_the_wire, tags("provisional")) {
   const auto [cm, qp, wire] = with_markers();
 
   wire.send(read_request(qp.expose(pattern(5000))));
@@ -77,7 +77,8 @@ CASE(each_points_to_its_fpdu,
 
 CASE(one_between_fpdus_is_zero,
      must("A marker that falls between two FPDUs is zero, and counts in the second one's CRC"),
-     basis(mpa("4.3", "such a marker belongs to the FPDU after it")), on_the_wire) {
+     basis(mpa("4.3", "such a marker belongs to the FPDU after it")), on_the_wire,
+     tags("provisional")) {
   const auto [cm, qp, wire] = with_markers();
   // With the first marker, the length, the DDP header and the CRC, this makes 512 bytes.
   wire.send(read_request(qp.expose(pattern(488))));
@@ -89,7 +90,8 @@ CASE(one_between_fpdus_is_zero,
 }
 
 CASE(they_are_removed_on_receipt, must("A device that asks for markers delivers none as data"),
-     basis(mpa("4.3", "DDP gets the ULPDU without the markers")), on_the_wire) {
+     basis(mpa("4.3", "DDP gets the ULPDU without the markers")), on_the_wire,
+     tags("provisional")) {
   const auto [cm, wire] = listen_for_script();
   wire.send(mpa_request());
   const QueuePair qp = accept_request(cm);

@@ -43,6 +43,12 @@ def test_a_devices_obstacle_has_its_remedy(bench, only_device, code, remedy):
     assert remedy in done.out
 
 
+def test_a_port_that_librdmacm_does_not_serve_needs_no_address(bench):
+    bench.devices = [device("a0", port(addresses=[], transport="other"))]
+    done = bench.command("doctor")
+    assert (done.code, "IP address" in done.out) == (0, False)
+
+
 @pytest.mark.parametrize(
     ("facts", "remedy"),
     [

@@ -51,7 +51,7 @@ void expect_service_from(const CmEndpoint& server) {
 CASE(an_id_goes_as_it_resolves,
      should("An id can be destroyed at any moment of resolving its address or its route, and "
             "leaves no event"),
-     basis(cancels, any_time)) {
+     basis(cancels, any_time), needs(connection_manager)) {
   const auto channel = create_event_channel();
   const Address destination = far_address();
 
@@ -198,7 +198,8 @@ CASE(a_lookup_goes_as_it_is_answered,
 
 CASE(an_id_moves_as_its_event_comes,
      should("Whenever an id moves to another channel, the event under way arrives there once"),
-     basis(man("rdma_migrate_id.3", "pending events move to the new channel with their id"))) {
+     basis(man("rdma_migrate_id.3", "pending events move to the new channel with their id")),
+     needs(connection_manager)) {
   const std::array channels{create_event_channel(), create_event_channel()};
   const Address destination = far_address();
 

@@ -87,6 +87,8 @@ def port_obstacles(port: Port) -> Iterator[Obstacle]:
             f"better one ({failures})",
             f"Give {netdev} an IP address with a local route, outside a VRF.",
         )
+    if port.transport == "other":
+        return  # librdmacm does not serve it, so it needs no address.
     cases = "all connected cases" if port.transport == "iwarp" else "librdmacm cases"
     if not port.addresses:
         yield Obstacle(

@@ -57,7 +57,7 @@ def test_it_should_work_where_every_need_is_met_and_every_case_passed():
     ("device", "reason"),
     [
         ({"transport": "iwarp"}, "needs InfiniBand or RoCE to connect, and this port is iWARP"),
-        ({"srq": False}, "needs shared receive queues (SRQ) to receive, which this device lacks"),
+        ({"srq": False}, "needs shared receive queues (SRQ), which this device lacks, to receive"),
         ({"max_sge": 4}, "needs max_sge of 5 or more to gather, and this device has 4"),
     ],
 )
@@ -80,7 +80,7 @@ def test_a_case_that_does_not_hold_decides_even_if_it_is_known_and_others_are_mi
 def test_what_it_can_do_without_is_a_caveat():
     assert told(run_with({CLOSE: "fail"}, atomics=False)) == [
         "works with a caveat",
-        "needs atomic operations to count, which this device lacks: it counts slowly",
+        "needs atomic operations, which this device lacks, to count: it counts slowly",
         "relies on an event, which fails here: QPs leak",
     ]
 
@@ -89,7 +89,7 @@ def test_a_setting_that_helps_is_a_caveat_and_is_also_given_as_data():
     need = Dependency("to gather", "a.c:4", setting="SGES=1", capability="max_sge", at_least=6)
     [reason] = assess(Application("app", "An app", "1", dependencies=[need]), run_with()).reasons
     assert (reason.prognosis, reason.setting) == (Prognosis.CAVEAT, "SGES=1")
-    assert reason.text.endswith("this device has 5: set SGES=1")
+    assert reason.text.endswith("this device has 5: run it with SGES=1")
 
 
 def test_a_behaviour_counts_only_on_its_transports():

@@ -92,14 +92,16 @@ def gist(assessment: Assessment) -> str:
     """The gravest reason, or else what the verdict rests on."""
     if not assessment.reasons:
         return f"meets its needs, and passes {counted(assessment.cases_passed, 'case')} for it"
-    return some([reason.text for reason in assessment.reasons], 1, "")
+    first, *others = assessment.reasons
+    return first.text + (f" (and {counted(len(others), 'more reason')})" if others else "")
 
 
 def print_applications(rows: list[list[Answer]], console: Console) -> None:
     """The reasons first, so that the table is what stays on the screen."""
     for row in rows:
         first = row[0].assessment
-        console.out(one_line(f"\n{first.title} {first.version} ({evidence(first)})"), style="bold")
+        heading = one_line(f"{first.title} {first.version} ({evidence(first)})")
+        console.out(f"\n{heading}", style="bold")
         _print_wrapped(console, first.note, "  ", "  ")
         for answer in row:
             verdict = answer.assessment.prognosis

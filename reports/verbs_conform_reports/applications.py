@@ -98,7 +98,9 @@ def _rules_out(reasons: list[Optional[Reason]]) -> bool:
 
 def _unmet(dependency: Dependency, text: str) -> Reason:
     setting = dependency.setting
-    remedies = [each for each in (setting and f"set {setting}", dependency.otherwise) if each]
+    remedies = [
+        each for each in (setting and f"run it with {setting}", dependency.otherwise) if each
+    ]
     if not remedies:
         return Reason(Prognosis.WILL_NOT_WORK, text, dependency.seen)
     text = f"{text}: {'; '.join(remedies)}"
@@ -108,7 +110,8 @@ def _unmet(dependency: Dependency, text: str) -> Reason:
 def _of_transport(need: Dependency, run: Run) -> Optional[Reason]:
     if run.transport in need.transports:
         return None
-    names = " or ".join(_TRANSPORTS.get(each, "another transport") for each in need.transports)
+    *firsts, last = (_TRANSPORTS.get(each, "another transport") for each in need.transports)
+    names = f"{', '.join(firsts)} or {last}" if firsts else last
     own = _TRANSPORTS.get(run.transport, "of another kind")
     return _unmet(need, f"needs {names} {need.text}, and this port is {own}")
 
@@ -127,12 +130,13 @@ def _of_capability(need: Dependency, run: Run) -> Optional[Reason]:
             enough = found.limit >= need.at_least
             return None if enough else _unmet(need, f"{asked}, and this device has {found.limit}")
     else:
-        asked = f"needs {_in_a_sentence(row.title) if row else need.capability} {need.text}"
+        feature = _in_a_sentence(row.title) if row else need.capability
+        asked = f"needs {feature} {need.text}"
         if found and found.standing is Support.ABSENT:
-            return _unmet(need, f"{asked}, which this device lacks")
+            return _unmet(need, f"needs {feature}, which this device lacks, {need.text}")
         if found and (found.advertised or found.judged):
             return None
-    return Reason(Prognosis.UNKNOWN, f"{asked}, of which this run shows nothing", need.seen)
+    return Reason(Prognosis.UNKNOWN, f"{asked}, and this run does not show it", need.seen)
 
 
 def _in_a_sentence(title: str) -> str:

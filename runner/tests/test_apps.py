@@ -46,7 +46,7 @@ def verdicts(done):
 def test_it_runs_the_cases_and_judges(bench, mine):
     done = bench.run("apps", "--app", mine)
     assert done.code == 0
-    assert "My store 2.1 (source only read)\n  rxe0:1: should work" in done.out
+    assert "\nMy store 2.1 (source only read)\n  rxe0:1: should work" in done.out
     assert [case["id"] for case in bench.results()["runs"][0]["cases"]] == [RC, POLL]
 
 

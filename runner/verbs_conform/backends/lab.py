@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, Optional
 
@@ -11,6 +12,7 @@ from ..catalogue.suite import Suite
 from ..config.port_names import SECOND_GUEST, PortName
 from ..config.settings import Counters, Placement
 from ..lab.devices import ALL_DEVICES
+from ..lab.devices.vfio_user import QEMU_FILES
 from ..support.errors import UsageError
 from .base import Backend, Machine
 
@@ -71,6 +73,8 @@ class LabBackend(Backend):
         self._image = lab.prepare(
             kernel, self._say, given.modules, names, given.module_sources, flags
         )
+        if given.newer_qemu:
+            self._image = replace(self._image, qemu=QEMU_FILES.fetch(self._say))
         self.default_ports = [PortName(name) for name in self._image.devices]
         self.missing_devices = self._image.unbuilt
         if self._guests_per_worker > 1 and (lacking := self._image.lacks_for_a_cable):

@@ -85,6 +85,9 @@ class Placement:
     modules: list[Path] = field(default_factory=list)
     module_sources: list[Path] = field(default_factory=list)
     lab_cpus: Optional[int] = None
+    newer_qemu: bool = False
+    """Boots the QEMU that the models use, for a program that needs cmpxchg16b."""
+
     rdma_core: Optional[Path] = None
     interpose: Optional[str] = None
     coverage: bool = False

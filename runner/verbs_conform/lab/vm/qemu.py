@@ -45,8 +45,7 @@ _KERNEL_ARGUMENTS = (
 _CPU = {
     "kvm": "host",
     # Five-level paging and bytewise string moves are slow to emulate.
-    # After cmpxchg16b, QEMU 7.2 now and then corrupts the flags, and the guest panics.
-    "tcg": "max,la57=off,erms=off,fsrm=off,cx16=off",
+    "tcg": "max,la57=off,erms=off,fsrm=off",
 }
 
 
@@ -65,6 +64,11 @@ def _program(image: Image) -> list[str]:
         *("-L", str(root / "usr/share/qemu"), "-L", str(root / "usr/share/seabios")),
         *("-name", "lab,process=qemu-system-x86"),  # Otherwise ps shows the loader's name.
     ]
+
+
+def _cpu(image: Image, accelerator: str) -> str:
+    # After cmpxchg16b, the host's QEMU 7.2 now and then corrupts the flags, and the guest panics.
+    return _CPU[accelerator] + (",cx16=off" if accelerator == "tcg" and not image.qemu else "")
 
 
 def _share_of_the_host(tag: str) -> list[str]:
@@ -87,7 +91,7 @@ def machine_command(image: Image, accelerator: str, end: int | None = None) -> l
         card = ["-device", f"virtio-net-pci,netdev=wire,mac=02:00:00:00:02:0{end},romfile="]
     return [
         *_program(image),
-        *("-accel", accelerator, "-cpu", _CPU[accelerator], "-smp", "2", "-m", "1024"),
+        *("-accel", accelerator, "-cpu", _cpu(image, accelerator), "-smp", "2", "-m", "1024"),
         *("-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"),
         *("-kernel", str(image.kernel), "-initrd", str(image.initramfs)),
         *("-append", " ".join(arguments)),

@@ -1,0 +1,1 @@
+"""Checks the predictions of `verbs-conform apps` against the real programs."""

@@ -38,7 +38,8 @@ void remove_operations(uint64_t flags, const std::set<ibv_wr_opcode>& opcodes, S
 
 }  // namespace
 
-ABSENCE(no_rc, "no QPs of type IBV_QPT_RC", "The device has no RC, and so no RDMA Read") {
+ABSENCE(no_rc, "no QPs of type IBV_QPT_RC|none of the case's QP types",
+        "The device has no RC, and so no RDMA Read") {
   remove_qp_type(IBV_QPT_RC, EOPNOTSUPP, strike);
   advertise([](ibv_device_attr& attr) {
     attr.max_qp_rd_atom = attr.max_qp_init_rd_atom = attr.max_res_rd_atom = attr.max_sge_rd = 0;

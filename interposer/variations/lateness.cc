@@ -20,6 +20,17 @@ bool seems_empty(const void* cq) {
   return Clock::now() < completions_show.load() && !armed->contains(cq);
 }
 
+// An event such as IBV_EVENT_QP_LAST_WQE_REACHED implies that earlier completions are visible. So
+// does the destruction or reset of a QP: mlx5 and hns look for its entries in the CQ just then.
+void end_delay_when_settled(std::atomic<Clock::time_point>& shows) {
+  const auto end_delay = [&shows](auto... /*arguments*/) { shows = Clock::time_point(); };
+  on::ibv_get_async_event.after(end_delay);
+  on::ibv_destroy_qp.after(end_delay);
+  on::ibv_modify_qp.after([=](int result, ibv_qp* qp, auto... /*arguments*/) {
+    if (result == 0 && qp->state == IBV_QPS_RESET) end_delay();
+  });
+}
+
 // For each descriptor that carries events: when its oldest event shows.
 Shared<std::map<int, std::optional<Clock::time_point>>> event_descriptors;
 std::optional<Strike> events_strike;
@@ -45,9 +56,7 @@ VARIATION(completions_come_late, "After a post, a CQ that was never armed seems 
   on::post_recv.after(start_delay);
   // Arming promises that a completion is either seen by the next poll or announced.
   on::req_notify_cq.before([](ibv_cq* cq, int /*solicited_only*/) { armed->insert(cq); });
-  // An event such as IBV_EVENT_QP_LAST_WQE_REACHED implies that earlier completions are visible.
-  on::ibv_get_async_event.after(
-      [](int /*result*/, auto... /*arguments*/) { completions_show = Clock::time_point(); });
+  end_delay_when_settled(completions_show);
   on::ibv_destroy_cq.before([](ibv_cq* cq) { armed->erase(cq); });
   on::poll_cq.wrap([=](const auto& real, ibv_cq* cq, int room, ibv_wc* wcs) {
     return seems_empty(cq) && strike() ? 0 : real(cq, room, wcs);
@@ -72,8 +81,7 @@ VARIATION(
   });
   on::create_qp.before([](auto* /*context*/, auto* attr) { prompt->insert(attr->send_cq); });
   on::req_notify_cq.before([](ibv_cq* cq, int /*solicited_only*/) { prompt->insert(cq); });
-  on::ibv_get_async_event.after(
-      [](int /*result*/, auto... /*arguments*/) { receives_show = Clock::time_point(); });
+  end_delay_when_settled(receives_show);
   on::ibv_destroy_cq.before([](ibv_cq* cq) { prompt->erase(cq); });
   const auto is_late = [=](const void* cq) {
     return Clock::now() < receives_show.load() && !prompt->contains(cq) && strike();

@@ -24,12 +24,21 @@ void on_all_threads(const std::function<void(size_t)>& work) {
   for (const BackgroundCall& call : calls) call.join();
 }
 
+// These QPs carry nothing. With larger queues, dozens of them would test the device's resources.
+QpOptions idle_qp() {
+  return {.type = *space == RDMA_PS_UDP ? ud : rc,
+          .send_depth = 2,
+          .receive_depth = 2,
+          .cq_entries = 8,
+          .one_cq = true};
+}
+
 // Clients with QPs, ready to connect. Each sends its index as its private data.
 struct Crowd {
   Crowd(const Address& server, size_t count) {
     while (clients.size() < count) {
       clients.push_back(CmEndpoint::resolved(server, {.space = *space}));
-      clients.back().create_qp({.type = *space == RDMA_PS_UDP ? ud : rc, .one_cq = true});
+      clients.back().create_qp(idle_qp());
     }
   }
 
@@ -52,7 +61,7 @@ std::vector<Owned<rdma_cm_id>> requests_of(const CmEndpoint& server, size_t coun
   for (size_t i = 0; i < count; ++i) {
     const CmEvent event = server.next_event();
     ASSERT_THAT(event, Reports(RDMA_CM_EVENT_CONNECT_REQUEST));
-    server.create_qp({.type = *space == RDMA_PS_UDP ? ud : rc, .one_cq = true});
+    server.create_qp(idle_qp());
     const size_t index = event.private_data.at(0);
     ASSERT_TRUE(index < count && !ids[index].get());
     ids[index] = server.id();

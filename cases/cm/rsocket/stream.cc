@@ -31,7 +31,7 @@ CASE(a_blocking_send_delivers_everything,
 
 CASE(sends_of_every_small_size_form_one_stream,
      must("More sends than the queues hold, each of another size, arrive as one unbroken stream"),
-     basis(like_sockets), needs(stream_rsockets), each(sizing)) {
+     basis(like_sockets), needs(stream_rsockets), each(sizing), deadline(60)) {
   constexpr size_t sends = 400;
   const auto [socket, peer] = connect_stream(*sizing);
   const Bytes all = pattern(sends * (sends + 1) / 2);

@@ -161,7 +161,7 @@ CASE(a_reads_second_entry_needs_the_right,
      must("A Read fails when the second entry of its list lacks local write, whose memory is "
           "unchanged"),
      basis(rights_are_checked), needs(rdma_read)) {
-  if (device().attr.max_sge_rd < 2) unsupported("a Read takes only one entry on this device");
+  if (device().attr.max_sge_rd < 2) unsupported("the device cannot scatter a Read");
   auto [qp, peer] = connect({.send_sges = 2}, {});
   const Buffer read_only = qp.buffer(zeros(checked_length), {.access = 0});
 

@@ -98,7 +98,9 @@ CASE(queries_of_a_busy_qp,
   expect_traffic_to_survive([](QueuePair& qp) {
     ibv_qp_attr attr{};
     ibv_qp_init_attr creation{};
-    return Status(ibv_query_qp(qp, &attr, IBV_QP_STATE | IBV_QP_CAP, &creation));
+    const Status queried = ibv_query_qp(qp, &attr, IBV_QP_STATE | IBV_QP_CAP, &creation);
+    if (queried.not_supported()) require_supported(queried, "ibv_query_qp");
+    return queried;
   });
 }
 

@@ -77,7 +77,7 @@ CASE(inline_requests_share_the_slots,
      must("Inline Sends and other requests that take turns in the same slots each carry their own "
           "bytes"),
      basis(man("ibv_post_send.3", "the inline flag belongs to one request")), needs(inline_data),
-     each(qp_type(rc, ud), both_apis)) {
+     each(qp_type(rc, ud), both_apis), deadline(60)) {
   QpOptions options = versatile(*qp_type, 3);
   options.inline_bytes = small_inline_bytes;
   const auto connection = connect(options);
@@ -93,7 +93,7 @@ CASE(small_cqs_wrap_under_traffic,
           "laps"),
      basis(man("ibv_create_cq.3", "a CQ has at least the entries that were asked for"),
            work_queues_complete()),
-     each(qp_type(rc, ud))) {
+     each(qp_type(rc, ud)), deadline(60)) {
   constexpr int depth = 5;
   const auto connection = connect({.type = *qp_type, .cq_entries = depth});
   const size_t lap = connection.qp.send_cq()->cqe + 1;

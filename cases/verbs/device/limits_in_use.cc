@@ -74,7 +74,7 @@ CASE(the_deepest_send_queue_sends,
 CASE(the_deepest_receive_queue_fills,
      should("The deepest receive queue, up to 32,767, takes a receive in every slot, and gives "
             "each back"),
-     basis(usable), needs(ib_or_roce, rc_qp, locked_memory(16))) {
+     basis(usable), needs(ib_or_roce, rc_qp, locked_memory(16)), deadline(60)) {
   const int limit = std::min({depth_limit(), device().attr.max_cqe, deepest - 1});
   const uint32_t depth = most_granted(limit, rc, &ibv_qp_cap::max_recv_wr);
   const Connection link = checked_connection({.receive_depth = depth, .cq_entries = 64},

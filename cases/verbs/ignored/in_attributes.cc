@@ -52,13 +52,20 @@ CASE(create_cq_ex_heeds_only_its_mask,
             "comp_mask names neither"),
      basis(header("verbs.h", "ibv_cq_init_attr_mask has a bit for each of the two members")),
      needs(extended_cq)) {
-  // In a child, since a provider that follows the pointer dies.
-  const auto use = [] {
-    const QpOptions options{.type = usual_type(), .extended_cqs = true};
-    EXPECT_EQ(outcome_with(Garbage::outside_comp_mask, options), "a delivery");
+  const QpOptions options{.type = usual_type(), .extended_cqs = true};
+  // First in a child, since a provider that follows the pointer dies. A child may not use its
+  // parent's context.
+  const auto create = [&] {
+    use_only(Garbage::outside_comp_mask);
+    try {
+      QueuePair(options, {.pd = alloc_pd(open_context())});
+    } catch (const CaseEnded& ended) {
+      if (ended.outcome != Outcome::error) throw;  // A refusal is judged below.
+    }
   };
+  ASSERT_THAT(in_child_process(create), Returned());
 
-  EXPECT_THAT(in_child_process(use), Returned());
+  EXPECT_EQ(outcome_with(Garbage::outside_comp_mask, options), "a delivery");
 }
 
 CASE(a_qp_on_an_srq_works_with_receive_caps,

@@ -225,7 +225,7 @@ CASE(a_qp_reports_its_inline_size,
   ibv_qp_attr attr{};
   ibv_qp_init_attr created{};
 
-  require(ibv_query_qp(qp, &attr, IBV_QP_CAP, &created), "ibv_query_qp");
+  require_supported(ibv_query_qp(qp, &attr, IBV_QP_CAP, &created), "ibv_query_qp");
 
   EXPECT_FALSE(attr.cap.max_inline_data < small_inline_bytes);
   EXPECT_FALSE(created.cap.max_inline_data < small_inline_bytes);

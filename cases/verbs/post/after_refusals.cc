@@ -27,9 +27,9 @@ Ring wide_ring(Api api, uint32_t inline_bytes = 0) {
 }
 
 // A whole queue of the widest requests, and with the closing Send one slot more.
-Deviation fill_once(const Ring& ring) {
+Deviation fill_once(const Ring& ring, size_t length = 40) {
   const ibv_wr_opcode opcode = ring.qp.options().type == ud ? IBV_WR_SEND : IBV_WR_RDMA_WRITE;
-  return Workload(ring, Shapes(ring.depth, {opcode, 40, ring.entries})).run(ring.depth);
+  return Workload(ring, Shapes(ring.depth, {opcode, length, ring.entries})).run(ring.depth);
 }
 
 }  // namespace
@@ -121,7 +121,8 @@ CASE(
 
   for (int round = 0; round < 3; ++round) {
     require_refusal(ring.qp.post_uncounted(batch));
-    ASSERT_THAT(fill_once(ring), RanAsPosted()) << "round " << round;
+    // One byte in each entry. Lists of unequal entries are the subject of other cases.
+    ASSERT_THAT(fill_once(ring, ring.entries), RanAsPosted()) << "round " << round;
   }
 
   EXPECT_THAT(target, Unchanged());

@@ -31,7 +31,7 @@ def scripted_lab(bench, monkeypatch):
         return LocalMachine(suite_dir, console_log, {})
 
     bench.devices = [device("rxe0"), device("rxe1"), device("siw0", port(transport="iwarp"))]
-    image = SimpleNamespace(devices=("rxe0", "siw0"), lacks_for_a_cable=(), unbuilt=())
+    image = SimpleNamespace(devices=("rxe0", "siw0"), lacks_for_a_cable=(), unbuilt=(), symbols={})
     monkeypatch.setattr(lab, "prepare", lambda *_: image)
     monkeypatch.setattr(lab, "Guest", guest)
     return guests

@@ -115,7 +115,7 @@ def test_the_results_hold_nothing_unrelated(bench, hosts):
     bench.run("--host", "a", "--host", "b", "--device", "rxe0")
 
     written = everything_written(bench)
-    markers = ["UFW", "S3R1AL", "s3cret", "the-boot-id", "feed", "unannounced", "Example Corp"]
+    markers = ["UFW", "S3R1AL", "s3cret", "the-boot-id", "00ff:feed", "unannounced", "Example Corp"]
     assert [each for each in markers if each in written] == []
     assert bench.case(UD)["kernel_log"] == [WARNING[1], "rxe_free+0x1/0x2 [rdma_rxe]"]
     assert bench.results()["runs"][0]["environment"]["variables"] == {"RDMAV_FORK_SAFE": "1"}

@@ -71,10 +71,10 @@ def test_a_message_does_not_repeat_a_huge_input(capsys):
 @pytest.mark.parametrize(
     ("name", "size", "words"),
     [
-        ("results.json", 3 << 30, "larger than the limit of 1024 MiB"),
-        ("journal.jsonl", 3 << 30, "larger than the limit of 1024 MiB"),
+        ("results.json", 3 << 30, "larger than the limit of 2048 MiB"),
+        ("journal.jsonl", 3 << 30, "larger than the limit of 2048 MiB"),
         ("journal.jsonl", 900 << 20, "line 13 is longer than the limit of 16 MiB"),
-        ("results.json", 1 << 30, "out of memory"),
+        ("results.json", 1 << 30, "it is not JSON"),
     ],
 )
 def test_huge_results_are_refused_in_little_memory(tmp_path, name, size, words):

@@ -57,7 +57,7 @@ def arguments_in(words):
 def reader(bench, certifier, scripted_lab, hosts, monkeypatch):
     """A bench with the devices and the files that the pages take for granted."""
     bench.catalogue = json.loads((BUILD / "lib/verbs-conform/catalogue.json").read_text())
-    bench.devices.insert(0, device("mlx5_0"))
+    bench.devices = [device("mlx5_0"), *bench.devices, device("mlx5_1"), device("efa_0")]
 
     def make(name):
         if name.startswith(OF_THE_CHECKOUT):

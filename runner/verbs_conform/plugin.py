@@ -26,9 +26,15 @@ from .session.session import Observer, open_session
 from .support.errors import CommandError, UsageError
 
 
+# pytest has flags of these names itself.
+_RENAMED = {"--strict": "--strict-gate", "--trace": "--trace-calls"}
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
-    # pytest has a --strict of its own.
-    add_run_flags(parser.getgroup("verbs-conform").addoption, strict_flag="--strict-gate")
+    def add(flag: str, **rest: Any) -> None:
+        parser.getgroup("verbs-conform").addoption(_RENAMED.get(flag, flag), **rest)
+
+    add_run_flags(add)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -36,6 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
         settings = RunSettings.from_flags(config.option)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
+    settings.cases.trace = config.option.trace_calls
     settings.selection.patterns = list(config.option.file_or_dir)
     config.pluginmanager.register(CasePlugin(settings, Display()), "verbs-conform-cases")
 

@@ -27,7 +27,7 @@ def test_a_guest_with_a_wrong_clock_boots_again_and_is_not_saved(tmp_path, monke
     bad, good, snapshot = Mock(sockets={"setup": 0}), Mock(sockets={"setup": 1}), Mock()
     snapshot.folder = tmp_path / "absent"
     monkeypatch.setattr(guest, "kvm_usable", lambda: False)
-    monkeypatch.setattr(guest, "machine_command", Mock())
+    monkeypatch.setattr(guest, "machine_command", Mock(return_value=[]))
     monkeypatch.setattr(guest, "Snapshot", lambda *_: snapshot)
     monkeypatch.setattr(guest, "keeps_time", bool)
     monkeypatch.setattr(lab.Guest, "_boot", Mock(side_effect=[bad, good]))

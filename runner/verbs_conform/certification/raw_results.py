@@ -5,8 +5,9 @@ import json
 from collections import Counter
 from typing import NamedTuple, Optional
 
+from verbs_conform_reports.capabilities import tests_a_limit
 from verbs_conform_reports.codec import FormatError, decode
-from verbs_conform_reports.model import ROLES, Kind, Outcome, Results, Run, Status
+from verbs_conform_reports.model import ROLES, Outcome, Results, Run, Status
 
 from ..applications import cases_relied_on
 from ..store.journal import lines_of, replay_records
@@ -52,9 +53,7 @@ def record_from(journal: bytes, profile: Profile) -> Record:
 
 def _outside_the_verdict(results: Results) -> set[str]:
     """The cases that may run beside the profile's: the applications', and the limits'."""
-    run = results.runs[0]
-    limits = {name for name, row in run.capabilities.items() if row.kind is Kind.LIMIT}
-    of_limits = {case.id for case in run.cases if limits.intersection(case.capabilities)}
+    of_limits = {case.id for case in results.runs[0].cases if tests_a_limit(case.id)}
     return cases_relied_on(results.applications) | of_limits
 
 

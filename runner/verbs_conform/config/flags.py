@@ -227,7 +227,7 @@ def add_debugging_flags(add: AddFlag) -> None:
     add("--pcap", action="store_true", help="keep each case's packets in the results folder")
 
 
-def add_result_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
+def add_result_flags(add: AddFlag) -> None:
     add("--out", type=Path, metavar="DIR", help="default: a new dated folder under results/")
     add(
         "--coverage",
@@ -238,18 +238,18 @@ def add_result_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
     add("--baseline", type=Path, metavar="FILE", help="be red for any difference from this file")
     add("--allow-fixed", action="store_true", help="a known failure that passes is only a notice")
     add(
-        strict_flag,
+        "--strict",
         dest="strict_gate",
         action="store_true",
         help="be red for an untested port, or a skip that no baseline lists",
     )
 
 
-def add_run_flags(add: AddFlag, strict_flag: str = "--strict") -> None:
+def add_run_flags(add: AddFlag) -> None:
     """Every flag of a run."""
     for add_group in (add_selection_flags, add_lab_flags, add_port_flags, add_host_flags):
         add_group(add)
     add_peer_flags(add)
     add_execution_flags(add)
     add_debugging_flags(add)
-    add_result_flags(add, strict_flag)
+    add_result_flags(add)

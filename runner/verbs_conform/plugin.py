@@ -25,7 +25,6 @@ from .session.progress import Display
 from .session.session import Observer, open_session
 from .support.errors import CommandError, UsageError
 
-
 # pytest has flags of these names itself.
 _RENAMED = {"--strict": "--strict-gate", "--trace": "--trace-calls"}
 

@@ -28,15 +28,15 @@ static void open_device(int argc, char **argv) {
 }
 //: path_to_self
 
-/* By LID on InfiniBand, and by the IPv4 GID on RoCE. */
+/* By LID if the port has one, by the IPv4 GID on RoCE, and otherwise by the first GID. */
 static struct ibv_ah_attr path_to_self(void) {
   struct ibv_port_attr port;
   struct ibv_gid_entry it;
   NEED(!ibv_query_port(context, port_number, &port));
   if (port.lid) return (struct ibv_ah_attr){.dlid = port.lid, .port_num = port_number};
   for (int i = 0; NEED(i < port.gid_tbl_len); i++)
-    if (!ibv_query_gid_ex(context, port_number, i, &it, 0) &&
-        it.gid_type == IBV_GID_TYPE_ROCE_V2 && it.gid.raw[10] == 0xff) break;
+    if (!ibv_query_gid_ex(context, port_number, i, &it, 0) && (it.gid_type == IBV_GID_TYPE_IB ||
+        (it.gid_type == IBV_GID_TYPE_ROCE_V2 && it.gid.raw[10] == 0xff))) break;
   return (struct ibv_ah_attr){.grh = {.dgid = it.gid, .sgid_index = it.gid_index, .hop_limit = 64},
                               .is_global = 1, .port_num = port_number};
 }

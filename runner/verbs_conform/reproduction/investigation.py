@@ -71,6 +71,7 @@ class Investigator:
             gid,
             frozenset(port.port.addresses),
             frozenset(each.gid for each in port.port.gids),
+            port.port.transport == "roce",
         )
         for its_events, witness in self._witnesses(entry, case, events):
             return Evidence(case, its_events, witness, site)

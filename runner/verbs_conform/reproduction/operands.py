@@ -212,7 +212,7 @@ class Operands:
         usual = {"port_num": site.port, "dlid": site.lid}
         if not site.lid:
             usual.update({"is_global": 1, "grh.hop_limit": _HOP_LIMIT})
-        is_own = gid == site.gid and gid.startswith("::ffff:")
+        is_own = gid == site.gid and (gid.startswith("::ffff:") or not (site.is_roce or site.lid))
         if path["is_global"].value and not (is_own or script):
             if gid in site.gids:
                 raise CannotReproduce(

@@ -24,6 +24,7 @@ class Site(NamedTuple):
     gid: str
     addresses: frozenset[str]
     gids: frozenset[str]
+    is_roce: bool = True
 
 
 @dataclass

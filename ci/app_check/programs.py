@@ -85,8 +85,7 @@ def _ucx(transport: str, *tests: str) -> Callable[[Target], str]:
 
 
 def _fi_pingpong(target: Target) -> str:
-    """Only the output counts for rdm. On any device, ofi_rxm 1.17 may crash afterwards, if its
-    peer closes first: rxm_close_conn() posts receives to the endpoint that it has just freed."""
+    """Only the output counts for rdm. On any device, ofi_rxm 1.17 may crash as it ends."""
     command = f"stdbuf -oL fi_pingpong -p verbs -d {target.device} -c -I 5 -S 65536 -e"
     msg, rdm = (_pair(f"{command} {kind}", _listens_on(47592)) for kind in ("msg", "rdm"))
     return f"{msg} && {{ {rdm} || true; }}"

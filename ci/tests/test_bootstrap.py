@@ -8,7 +8,7 @@ import pytest
 from shell_program import write_program
 
 ROOT = Path(__file__).resolve().parents[2]
-REAL = "bash sh dirname uname sed tr grep paste mkdir touch rm env cat xargs cp"
+REAL = "bash sh dirname uname sed tr grep paste mkdir touch rm env cat xargs cp flock"
 CMAKE = """
 echo "cmake $*" >>"$LOG"
 [ "$1" = --build ] || { mkdir -p "$4" && touch "$4/build.ninja"; exit; }

@@ -16,10 +16,10 @@
 #include "host/stream.h"
 #include "host/threads.h"
 #include "scenario/settings.h"
+#include "trace/record.h"
 #include "verbs/arena.h"
 #include "verbs/guards.h"
 #include "verbs/ledger.h"
-#include "trace/record.h"
 
 namespace conform::detail {
 namespace {

@@ -86,11 +86,11 @@ void describe(std::span<const Capability> group, Bytes into) {
 
 }  // namespace
 
-void query_capabilities(const Command& command) {
+void query_nic_capabilities(const Command& command) {
   const Bytes out = command.out.subspan(Command::kHeaderSize);
   switch (command.modifier() >> 1) {
     case 0:
-      connectx::query_capabilities(command);
+      query_capabilities(command);
       return describe(kGeneral, out);
     case 1:
       return describe(kOffloads, out);
@@ -102,7 +102,7 @@ void query_capabilities(const Command& command) {
     case 12:
       return describe(kPacing, out);
     default:
-      return connectx::query_capabilities(command);
+      return query_capabilities(command);
   }
 }
 

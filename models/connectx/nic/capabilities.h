@@ -9,6 +9,6 @@ namespace models::connectx::nic {
 
 inline constexpr size_t kCapabilitiesSize = Command::kHeaderSize + 0x200;
 
-void query_capabilities(const Command& command);
+void query_nic_capabilities(const Command& command);
 
 }  // namespace models::connectx::nic

@@ -39,7 +39,7 @@ constexpr auto flows = call<&Nic::tables, method>;
 
 constexpr CommandEntry kCommands[] = {
     {0x100, "QUERY_HCA_CAP", kHeader, kCapabilitiesSize,
-     [](Adapter&, const Command& command) { query_capabilities(command); }},
+     [](Adapter&, const Command& command) { query_nic_capabilities(command); }},
 
     {0x805, "ACCESS_REG", kHeader, kHeader, port<&EthernetPort::access_register>},
     {0x750, "QUERY_VPORT_STATE", kHeader, kHeader, port<&EthernetPort::query_state>},

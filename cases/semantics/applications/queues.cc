@@ -51,7 +51,7 @@ CASE(the_default_queues_are_granted,
            nccl("connect.cc:389", "the sizes are fixed"),
            ceph("Infiniband.cc:31 and 324", "the size of its CQs is fixed")),
      needs(locked_memory(16)), each(shape)) {
-  if (!is_advertised(*shape)) unsupported("the device's limits are below the application's sizes");
+  if (!is_advertised(*shape)) unsupported("the device's limits are too small for the application");
   const auto cq = own(ibv_create_cq(device().context, shape->cq_entries, nullptr, nullptr, 0));
   ASSERT_THAT(cq, Succeeds());
   ibv_qp_init_attr request{.send_cq = cq, .recv_cq = cq, .cap = shape->cap, .qp_type = shape->type};

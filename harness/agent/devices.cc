@@ -67,6 +67,14 @@ json describe_port(ibv_context* context, uint8_t port) {
   const auto addresses = detail::usable_addresses(transport, table, interfaces);
   const char* device = ibv_get_device_name(context->device);
 
+  auto foreign = foreign_addresses(device, port, addresses);
+  for (const detail::Interface& each : interfaces) {
+    if (transport != Transport::roce || !in_a_vrf(each.index)) continue;
+    for (const std::string& address : detail::usable_addresses(transport, table, {&each, 1})) {
+      foreign[address] = "a VRF";
+    }
+  }
+
   json gids = json::array();
   for (const GidEntry& entry : table) gids.push_back(describe_gid(entry, choice));
   return {{"port", port},
@@ -76,7 +84,7 @@ json describe_port(ibv_context* context, uint8_t port) {
           {"lid", attr.lid},
           {"netdev", netdev_name(interfaces, chosen)},
           {"addresses", addresses},
-          {"foreign_addresses", foreign_addresses(device, port, addresses)},
+          {"foreign_addresses", foreign},
           {"full_member", detail::usable_pkey_index(context, port, attr).has_value()},
           {"default_gid_index", chosen ? json(chosen->index) : json()},
           {"gids", gids}};

@@ -1,5 +1,6 @@
 #include "port_probes.h"
 
+#include <net/if.h>
 #include <netdb.h>
 #include <rdma/rdma_cma.h>
 
@@ -7,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 
 #include "owned.h"
 #include "port/ip_address.h"
@@ -43,14 +45,28 @@ std::string port_that_has(rdma_event_channel* channel, const std::string& addres
 
 }  // namespace
 
+bool in_a_vrf(unsigned netdev_index) {
+  std::array<char, IF_NAMESIZE> name{};
+  if (if_indextoname(netdev_index, name.data()) == nullptr) return false;
+  // sysfs does not name the kind of a master. A bridge lacks the first flag, and a bond the second.
+  constexpr unsigned kOfAVrf = IFF_MASTER | IFF_NOARP;
+  unsigned flags = 0;
+  std::ifstream(std::string("/sys/class/net/") + name.data() + "/master/flags") >> std::hex >>
+      flags;
+  return (flags & kOfAVrf) == kOfAVrf;
+}
+
 GidChoice probe_gids(ibv_context* context, uint8_t port, std::vector<GidEntry> table) {
   const auto pd = owned(ibv_alloc_pd(context), ibv_dealloc_pd);
   GidChoice choice;
   while ((choice.chosen = choose_gid(Transport::roce, table))) {
     const GidEntry tried = *choice.chosen;
     const int error = pd ? routing_error(pd.get(), port, tried) : 0;
-    if (error == 0) break;
-    choice.failures[tried.index] = std::strerror(error);
+    // Only a link-local GID of RoCE v1 needs no route.
+    const bool routed = tried.type != IBV_GID_TYPE_ROCE_V1 ||
+                        detail::reach_of(tried.gid) != detail::Reach::link_local;
+    if (error == 0 && !(routed && in_a_vrf(tried.netdev_index))) break;
+    choice.failures[tried.index] = error != 0 ? std::strerror(error) : "its interface is in a VRF";
     // A failure can take a second and a table can be long, so one entry stands for its kind.
     std::erase_if(table, [&](const GidEntry& entry) {
       return entry.type == tried.type && detail::reach_of(entry.gid) == detail::reach_of(tried.gid);

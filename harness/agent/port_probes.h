@@ -23,6 +23,9 @@ struct GidChoice {
       failures;  // Why the entries that were tried before it cannot, by index.
 };
 
+// There Linux 6.12 resolves a port's own address to the VRF's MAC address, and reports no error.
+bool in_a_vrf(unsigned netdev_index);
+
 // The GID that choose_gid() likes best among those that a RoCE port can reach itself through.
 // The kernel routes to a RoCE v2 GID as to an IP address. That fails for a default GID whose
 // address the interface does not have, and can fail in a VRF.

@@ -48,8 +48,7 @@ def test_a_port_in_a_vrf_is_never_blamed(shell):
         f"{IP} link set red up && {IP} link set cx2 master red"
     )
 
-    data_path, cm = outcomes(shell, "--device mlx5_1")["mlx5_1"]
-    assert (data_path, cm <= {"pass", "skip"}) == ({"pass"}, True)
+    assert outcomes(shell, "--device mlx5_1") == {"mlx5_1": ({"pass"}, {"skip"})}
 
 
 def test_the_second_device_on_a_netdev_skips_the_cm(shell):

@@ -100,7 +100,7 @@ def port_obstacles(port: Port) -> Iterator[Obstacle]:
         owner = port.foreign_addresses[address]
         yield Obstacle(
             f"librdmacm takes the address {address} for that of {owner}, so {cases} will skip",
-            f"Two RDMA ports share {netdev}. Remove the other, or move one to another interface.",
+            f"Two RDMA ports share {netdev}, or it is in a VRF. Move one, or leave the VRF.",
         )
 
 

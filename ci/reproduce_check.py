@@ -172,7 +172,8 @@ class Measurement:
             and expected[row.case].outcomes == (Outcome.PASS,)
             and not (connects_by_hand and DEVICES[place.device][1] in ("iwarp", "other"))
         ]
-        return min(passing, key=lambda each: each.device != origin.device, default=None)
+        passing.sort(key=lambda each: each.device != origin.device)
+        return passing[0] if passing else None
 
 
 def measure_faults(flags: argparse.Namespace) -> list[Row]:

@@ -43,7 +43,7 @@ def rxe(scratch: Path) -> Iterator[Row]:
 def devices(scratch: Path) -> Iterator[Row]:
     """Times the devices one after another, so that their ratios are of the same machine."""
     rxe_seconds = 0.0
-    for device in ("rxe0", "siw0", "mlx5_0", "efa_0"):
+    for device in ("rxe0", "siw0", "mlx5_0", "mlx5_1", "efa_0"):
         cost_of([RUNNER, "doctor", "--lab", "--device", device])  # Makes the guest's snapshot.
         cost, results = _run(scratch / device, "--device", device)
         rxe_seconds = rxe_seconds or cost.seconds

@@ -114,7 +114,8 @@ uint64_t Call::returned(Argument result) {
   if (!counts) --signature_.times_recorded;
   const Replacements replacements =
       counts ? replacements_for(signature_.name, ordinal_) : Replacements();
-  if (replacements.contains("errno")) error = std::atoi(replacements.at("errno").c_str());
+  if (replacements.contains("errno"))
+    error = static_cast<int>(std::strtol(replacements.at("errno").c_str(), nullptr, 10));
   Object answer = values_.after_call(signature_.result, result, replacements);
   if (loop.wait != 0 || !counts) {
     loop.answers[call] = answer.closed();

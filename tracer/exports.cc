@@ -5,8 +5,10 @@
 #include <rdma/rdma_verbs.h>
 #include <rdma/rsocket.h>
 
+#include <cerrno>
 #include <cstdarg>
 #include <memory>
+#include <new>
 
 #include "../interposer/core/stand_in.h"
 #include "call.h"
@@ -58,5 +60,6 @@ EXPORTED int pthread_create(pthread_t* thread, const pthread_attr_t* attr, void*
     const tracer::Deeper deeper;
     return start.first(start.second);
   };
-  return REAL(pthread_create)(thread, attr, within_a_call, new Start(routine, argument));
+  auto* start = new (std::nothrow) Start(routine, argument);
+  return start ? REAL(pthread_create)(thread, attr, within_a_call, start) : EAGAIN;
 }

@@ -59,7 +59,7 @@ int64_t count_of(std::string_view rule, const std::map<std::string, Argument>& s
   const int64_t divisor = rule.ends_with("/4") ? 4 : 1;
   const std::string name(rule.substr(0, rule.find('/')).substr(is_indirect ? 1 : 0));
   const auto sibling = siblings.find(name);
-  if (sibling == siblings.end()) return std::atoi(name.c_str());
+  if (sibling == siblings.end()) return static_cast<int>(std::strtol(name.c_str(), nullptr, 10));
   socklen_t length = 0;
   if (is_indirect) return peek(sibling->second.bits, &length, sizeof length) ? length / divisor : 0;
   return std::max<int64_t>(0, static_cast<int64_t>(sibling->second.bits) / divisor);
@@ -218,7 +218,7 @@ bool Values::replace(const std::string& path, const Kind& kind, uint64_t& bits) 
   if (named != kind.symbols.end()) {
     given = named->value;
   } else if (text.starts_with(request)) {
-    const size_t index = std::atoi(&text[request.size()]);
+    const size_t index = std::strtoul(&text[request.size()], nullptr, 10);
     given = index < requests_.size() ? requests_[index] : 0;
   }
   bits = flips ? bits ^ given : given;

@@ -98,7 +98,10 @@ CASE(a_gid_resolves_to_itself,
 CASE(the_subnet_prefix_picks_the_source,
      should("Without a source, resolving a GID binds the id to a port with that subnet prefix"),
      basis(names_by_gid, man("rdma_resolve_addr.3", "without a source it binds to a device")),
-     needs(af_ib), tags("library")) {
+     needs(af_ib), tags("library"), deadline(60)) {
+  // The lab's ports come up so fast that two of the kernel's ib_cache_update() can overlap, and the
+  // slower one leaves "not active" in its cache. Any later event puts that right.
+  if (has(lab)) assign_pkeys(own_port(), {foreign_pkey()});
   const auto id = new_id();
 
   ASSERT_THAT(rdma_resolve_addr(id, nullptr, nowhere().get(), scaled_milliseconds(patience)),

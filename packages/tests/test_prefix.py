@@ -66,7 +66,7 @@ def test_the_man_page_has_every_command_and_flag(installed):
     groff = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", page]
     done = subprocess.run(groff, capture_output=True, text=True, check=True)
     assert done.stderr == ""
-    sections = dict(re.findall(r"^   (\w+)\n((?:(?: {7}.*)?\n)*)", done.stdout, re.MULTILINE))
+    sections = dict(re.findall(r"^   ([\w-]+)\n((?:(?: {7}.*)?\n)*)", done.stdout, re.MULTILINE))
     assert list(sections) == list(COMMANDS)
     for name, text in sections.items():
         flags = set(parser_for(name)._option_string_actions) - {"-h", "--help", "--version"}

@@ -155,6 +155,8 @@ CASE(a_short_request_is_refused,
   const auto [cm, wire] = listen_for_script();
 
   wire.send(mpa_request(pattern(8)).with(private_length(40)));
+  // A responder that takes the connection only after its end may leave it to a long time-out.
+  ASSERT_THAT(cm.next_event(quiet_period), NoCmEvent());
   wire.send_fin();
 
   EXPECT_THAT(wire.next(), Closed());

@@ -95,7 +95,8 @@ def judge_reply(entry: Entry, reply: Reply, port: Optional[PortUnderTest] = None
 
 
 def _known_to_come_by_chance(reports: list[KernelReport]) -> list[KernelReport]:
-    return [each for each in reports if shipped().listed_for_teardown(each.name)]
+    known = shipped().listed_for_teardown([each.name for each in reports]) if reports else set()
+    return [each for each in reports if each.name in known]
 
 
 def _pcap_in(reply: Reply) -> bytes:

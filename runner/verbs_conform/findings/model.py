@@ -165,11 +165,19 @@ class Findings:
         listed = self._by_case.get(case_id, [])
         return [each for each, causes in listed if {cause.id for cause in causes} == wanted]
 
-    def listed_for_teardown(self, report: str) -> bool:
-        """Whether this kernel report is a known bug that comes by chance, in whichever case."""
-        listed = self._by_case.get(TEARDOWN_ID, [])
-        checks = (symptom for signature, _ in listed for symptom in signature.symptoms)
-        return any(check == KERNEL_LOG and fits(report, seen) for check, seen in checks)
+    def listed_for_teardown(self, reports: list[str]) -> set[str]:
+        """Those of a case's kernel reports that are known bugs which come by chance, in any case.
+
+        A bug that makes several reports explains them only when they all come together.
+        """
+        known: set[str] = set()
+        for signature, _ in self._by_case.get(TEARDOWN_ID, []):
+            matches = [
+                {each for each in reports if check == KERNEL_LOG and fits(each, seen)}
+                for check, seen in signature.symptoms
+            ]
+            known.update(*matches if all(matches) else ())
+        return known
 
     def attribute(self, case: Case, run: Optional[Run]) -> None:
         """Sets the case's `owner`, `finding` and `effects`, from its outcome, checks and harm."""

@@ -157,7 +157,9 @@ def test_a_known_report_that_comes_by_chance_fails_the_teardown(bench, scripted_
 
 
 @pytest.mark.parametrize(("reports", "outcome"), [(2, "pass"), (1, "fail")])
-def test_a_report_comes_by_chance_only_with_the_rest_of_its_bug(bench, scripted_lab, reports, outcome):
+def test_a_report_comes_by_chance_only_with_the_rest_of_its_bug(
+    bench, scripted_lab, reports, outcome
+):
     log = [
         "WARNING: CPU: 0 PID: 26 at lib/refcount.c:28 refcount_warn_saturate+0xbe/0x110",
         "WARNING: CPU: 0 PID: 26 at siw_cm.c:449 siw_cep_put+0x121/0x130 [siw]",

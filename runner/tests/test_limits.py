@@ -69,16 +69,18 @@ def test_a_message_does_not_repeat_a_huge_input(capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "words"),
+    ("name", "start", "size", "words"),
     [
-        ("results.json", 3 << 30, "larger than the limit of 2048 MiB"),
-        ("journal.jsonl", 3 << 30, "larger than the limit of 2048 MiB"),
-        ("journal.jsonl", 900 << 20, "line 13 is longer than the limit of 16 MiB"),
-        ("results.json", 1 << 30, "it is not JSON"),
+        ("results.json", JOURNAL, 3 << 30, "larger than the limit of 2048 MiB"),
+        ("journal.jsonl", JOURNAL, 3 << 30, "larger than the limit of 2048 MiB"),
+        ("journal.jsonl", JOURNAL, 900 << 20, "line 13 is longer than the limit of 16 MiB"),
+        ("results.json", JOURNAL, 1 << 30, "it is not JSON"),
+        ("results.json", b'{"format":1,"started":"', 1 << 30, "out of memory"),
     ],
+    ids=["large-results", "large-journal", "long-line", "not-json", "endless-value"],
 )
-def test_huge_results_are_refused_in_little_memory(tmp_path, name, size, words):
-    (tmp_path / name).write_bytes(JOURNAL)
+def test_huge_results_are_refused_in_little_memory(tmp_path, name, start, size, words):
+    (tmp_path / name).write_bytes(start)
     os.truncate(tmp_path / name, size)  # Sparse, so it takes no space.
     done = subprocess.run(
         [sys.executable, "-m", "verbs_conform", "report", tmp_path, "--out", tmp_path / "out"],

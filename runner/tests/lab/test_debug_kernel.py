@@ -1,5 +1,6 @@
 """--kernel debug, with a stand-in for the kernel's source. ci/full tests the real one."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from verbs_conform import cli, lab
 from verbs_conform.config.settings import RunSettings
 from verbs_conform.execution.kernel_log import find_reports
 from verbs_conform.lab import host_tools, image
+from verbs_conform.lab.initramfs import BUSYBOX
 from verbs_conform.lab.kernel import debug, files
 
 MAKEFILE = """
@@ -107,10 +109,12 @@ def leak(size, function):
 """
 
 
+@pytest.mark.lab
 def test_kmemleaks_list_gives_one_report_for_each_place_that_allocated():
     script = Path(lab.__file__).with_name("guest_files") / "leaks.awk"
     listed = leak(64, "siw_accept") + leak(8, "siw_connect") + leak(32, "siw_accept")
-    log = host_tools.run_tool("busybox", "awk", "-f", script, stdin=listed.encode()).decode()
+    awk = [BUSYBOX.fetch(print) / "bin/busybox", "awk", "-f", script]
+    log = subprocess.check_output(awk, input=listed, text=True)
     assert {report.name: report.lines[0].split(": ")[2] for report in find_reports([log])} == {
         "kmemleak in siw_accept": "2, the first of 64 bytes, in process a case",
         "kmemleak in siw_connect": "1, the first of 8 bytes, in process a case",

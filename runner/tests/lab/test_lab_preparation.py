@@ -116,15 +116,28 @@ def test_an_unusable_cache_names_the_remedy(tmp_path, monkeypatch):
 
 def test_missing_tools_are_named_before_any_download(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBS_CONFORM_CACHE", str(tmp_path))
-    monkeypatch.setattr(host_tools.shutil, "which", lambda program, path: None)
-    assert {"qemu-system-x86", "busybox-static", "iproute2"} <= set(host_tools.missing_tools())
+    monkeypatch.setattr(host_tools.shutil, "which", lambda program, path: program == "apt-get")
+    assert {"qemu-system-x86", "cpio", "iproute2"} <= set(host_tools.missing_tools())
     with pytest.raises(lab.LabError, match=r"apt-get install .*qemu-system-x86"):
         lab.prepare("6.12", print)
 
 
-def test_a_dynamic_busybox_counts_as_missing(monkeypatch):
-    monkeypatch.setattr(host_tools.shutil, "which", lambda program, path: "/bin/sh")
-    assert "busybox-static" in host_tools.missing_tools()
+def test_a_host_without_apt_is_not_told_to_run_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERBS_CONFORM_CACHE", str(tmp_path))
+    monkeypatch.setattr(host_tools.shutil, "which", lambda program, path: None)
+    with pytest.raises(lab.LabError, match="Run the suite in a container"):
+        lab.prepare("6.12", print)
+
+
+def test_slow_work_speaks_every_five_seconds(monkeypatch):
+    said, clock = [], Mock()
+    monkeypatch.setattr(host_tools, "time", clock)
+    clock.monotonic.return_value = 0
+    say = host_tools.now_and_then(said.append)
+    for second in range(12):
+        clock.monotonic.return_value = second
+        say(second)
+    assert said == [5, 10]
 
 
 @pytest.fixture
@@ -134,7 +147,7 @@ def siw_fails_with(tmp_path, monkeypatch):
     FETCHED.clear()
 
     class TinyArchive:
-        def __init__(self, folder, suites):
+        def __init__(self, folder, suites, progress):
             pass
 
         def update(self):
@@ -240,7 +253,34 @@ def test_every_suite_needs_one_working_mirror(tmp_path, monkeypatch, read, usabl
     monkeypatch.setattr(archive, "run_tool", apt)
     refusal = pytest.raises(lab.LabError, match=r"(?s)Debian's trixie-backports\..*mirror is down")
     with nullcontext() if usable else refusal:
-        archive.Archive(tmp_path, archive.BACKPORTS).update()
+        archive.Archive(tmp_path, archive.BACKPORTS, print).update()
+
+
+@pytest.fixture
+def on_ubuntu(tmp_path, monkeypatch):
+    def apt(program, *arguments, **_):
+        host = "--no-release-info" in arguments
+        return b"http://u.example/ubuntu/ noble main" if host else b"bookworm bookworm-security"
+
+    monkeypatch.setattr(archive, "run_tool", apt)
+    return archive.Archive(tmp_path, archive.BOOKWORM, print)
+
+
+@pytest.mark.parametrize("value", ["", "mirror.example", "http://a/ [trusted=yes]"])
+def test_a_host_with_no_debian_mirror_is_told_to_name_one(on_ubuntu, monkeypatch, value):
+    monkeypatch.setenv(archive.MIRROR_VARIABLE, value)
+    with pytest.raises(lab.LabError, match=archive.MIRROR_VARIABLE):
+        on_ubuntu.update()
+
+
+def test_a_named_mirror_serves_every_suite(on_ubuntu, monkeypatch, tmp_path):
+    monkeypatch.setenv(archive.MIRROR_VARIABLE, "http://mirror.example/debian")
+    on_ubuntu.update()
+    lines = (tmp_path / "sources.list").read_text().splitlines()
+    assert [line.split("] ")[1] for line in lines] == [
+        "http://mirror.example/debian bookworm main",
+        "http://mirror.example/debian-security/ bookworm-security main",
+    ]
 
 
 def test_a_host_with_no_security_source_uses_the_archive_beside_its_mirror():

@@ -1,6 +1,7 @@
 """Debian's archive, reached through the host's mirrors but with apt state of our own."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,11 @@ from pathlib import Path
 
 from .cache import cache_folder, cached
 from .errors import LabError
-from .host_tools import DEBIAN_KEYRING, run_tool
+from .host_tools import DEBIAN_KEYRING, now_and_then, run_tool, tool_lines
 
 BOOKWORM = ("bookworm", "bookworm-security")
 BACKPORTS = ("trixie-backports", "trixie")
+MIRROR_VARIABLE = "VERBS_CONFORM_DEBIAN_MIRROR"
 _DEBIAN_SUITE = r"(bullseye|bookworm|trixie|forky|sid|testing|(old|un)*stable)(-security)?"
 
 
@@ -47,6 +49,17 @@ def source_lines(host_targets: str, suites: Sequence[str], kind: str = "deb") ->
     ]
 
 
+def _mirrors() -> str:
+    """The mirror that the user names, or else the host's, in the form that source_lines takes."""
+    if not (named := os.environ.get(MIRROR_VARIABLE, "").strip()):
+        columns = "--format=$(REPO_URI) $(RELEASE) $(COMPONENT)"
+        targets = run_tool("apt-get", "indextargets", "--no-release-info", columns)
+        return targets.decode(errors="replace")
+    if not re.fullmatch(r"[a-z+]+:/\S+", named):
+        raise LabError(f"{MIRROR_VARIABLE} must be one URL, such as http://HOST/debian.")
+    return f"{named} stable main"
+
+
 def parse_package(record: str) -> Package:
     """Read a record that `apt-cache show` prints. Of alternatives, the first counts."""
     fields = dict(re.findall(r"^(\S+): (.*)$", record, re.MULTILINE))
@@ -57,10 +70,18 @@ def parse_package(record: str) -> Package:
 class Archive:
     """Looks packages up and downloads them. Installs nothing and needs no root."""
 
-    def __init__(self, folder: Path, suites: Sequence[str], kind: str = "deb") -> None:
+    def __init__(
+        self,
+        folder: Path,
+        suites: Sequence[str],
+        progress: Callable[[str], None],
+        kind: str = "deb",
+    ) -> None:
         """`kind` is "deb" for binary packages, or "deb-src" for source packages."""
         self._folder = folder
+        self._debs = folder / "debs"
         self._kind = kind
+        self._progress = progress
         self._suites = suites
         for name in ("lists/partial", "cache/archives/partial", "empty", "debs"):
             (folder / name).mkdir(parents=True)
@@ -74,14 +95,14 @@ class Archive:
         )
 
     def update(self) -> None:
-        columns = "--format=$(REPO_URI) $(RELEASE) $(COMPONENT)"
-        targets = run_tool("apt-get", "indextargets", "--no-release-info", columns)
-        lines = source_lines(targets.decode(errors="replace"), self._suites, self._kind)
+        lines = source_lines(_mirrors(), self._suites, self._kind)
         if not lines:
             raise LabError(
                 "The lab fetches its files from Debian, but apt has no Debian mirror on this "
-                "host. Add one to apt's sources, or copy the lab's cache from a Debian host."
+                f"host. Set {MIRROR_VARIABLE} to the URL of one, such as http://HOST/debian. "
+                "Nothing is installed from it. Or copy the lab's cache from another host."
             )
+        self._progress(f"Reading Debian's package lists ({', '.join(self._suites)})")
         (self._folder / "sources.list").write_text("\n".join(lines) + "\n")
         complaint = ""
         try:
@@ -93,7 +114,8 @@ class Archive:
         if missing := [suite for suite in self._suites if suite not in read]:
             raise LabError(
                 f"Cannot read the package list of Debian's {' or '.join(missing)}. Check the "
-                f"network, and that a mirror in apt's sources carries that suite.{complaint}"
+                "network, that the mirror carries that suite, and that debian-archive-keyring is "
+                f"new enough to have its key.{complaint}"
             )
 
     def search(self, pattern: str) -> list[Package]:
@@ -125,12 +147,17 @@ class Archive:
         return [parse_package(record) for record in records if record.strip()]
 
     def download(self, packages: Sequence[Package], destination: Path) -> list[Path]:
+        say = now_and_then(self._progress)
+        megabytes = sum(package.size for package in packages) // 10**6
+        arguments = ("download", "--quiet=2", "--option=APT::Status-Fd=1", *map(str, packages))
         try:
-            self._apt("apt-get", "download", *map(str, packages))
+            for line in tool_lines("apt-get", *self._options(), *arguments, cwd=self._debs):
+                if status := re.match(r"dlstatus:\d+:(\d+)", line):
+                    say(f"  {status[1]}% of {megabytes} MB")
         except LabError as failure:
             raise LabError(f"Check the network and free disk space: {failure}") from None
         destination.mkdir(parents=True, exist_ok=True)
-        debs = sorted((self._folder / "debs").glob("*.deb"))
+        debs = sorted(self._debs.glob("*.deb"))
         return [deb.rename(destination / deb.name) for deb in debs]
 
     def unpack(self, packages: Sequence[Package], destination: Path) -> None:
@@ -142,10 +169,14 @@ class Archive:
     def unpack_source(self, name: str, destination: Path) -> None:
         """Download a source package, and unpack it with Debian's patches applied."""
         self._apt("apt-get", "source", "--download-only", name)
-        [description] = (self._folder / "debs").glob("*.dsc")
+        [description] = self._debs.glob("*.dsc")
         run_tool("dpkg-source", "--no-copy", "--extract", description, destination)
 
     def _apt(self, program: str, *arguments: str) -> str:
+        output = run_tool(program, *self._options(), *arguments, cwd=self._debs)
+        return output.decode(errors="replace")
+
+    def _options(self) -> list[str]:
         settings = {
             "Dir::State::lists": self._folder / "lists",
             "Dir::State::status": self._folder / "status",
@@ -159,9 +190,7 @@ class Archive:
             "Acquire::Retries": 3,
         }
         options = [f"--option={name}={value}" for name, value in settings.items()]
-        configuration = f"--config-file={self._folder / 'apt.conf'}"
-        output = run_tool(program, configuration, *options, *arguments, cwd=self._folder / "debs")
-        return output.decode(errors="replace")
+        return [f"--config-file={self._folder / 'apt.conf'}", *options]
 
 
 def extract(folder: Path, destination: Path) -> None:
@@ -183,7 +212,7 @@ class DebianFiles:
 
     def fetch(self, progress: Callable[[str], None]) -> Path:
         def unpack(folder: Path, scratch: Path) -> None:
-            archive = Archive(scratch / "apt", self.suites)
+            archive = Archive(scratch / "apt", self.suites, progress)
             archive.update()
             packages = archive.closure(self.packages, self.follow)
             megabytes = sum(package.size for package in packages) // 10**6

@@ -6,25 +6,25 @@ import ctypes.util
 import os
 import shutil
 import subprocess
+import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from ..support.elf import is_dynamic
 from .errors import LabError, last_lines
 
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+_SECONDS_BETWEEN_MESSAGES = 5
 
 _PACKAGE_OF = {
     "qemu-system-x86_64": "qemu-system-x86",
-    "busybox": "busybox-static",
     "setpriv": "util-linux",
     "dpkg-deb": "dpkg",
     "xz": "xz-utils",
     "objcopy": "binutils",
     **dict.fromkeys(("ip", "tc", "rdma"), "iproute2"),
     **dict.fromkeys(("apt-get", "apt-cache"), "apt"),
-    **{name: name for name in ("tar", "zstd", "make", "gcc-12")},
+    **{name: name for name in ("cpio", "tar", "zstd", "make", "gcc-12")},
 }
 # What only some flags need. A path names a file that is not a program.
 _EXTRA_PACKAGE_OF = {
@@ -41,8 +41,7 @@ _EXTRA_PACKAGE_OF = {
 def _find(program: str) -> str | None:
     # The system's folders come first: they hold Debian's builds, and a user's PATH lacks sbin.
     folders = ["/usr/sbin", "/usr/bin", "/sbin", "/bin", *os.get_exec_path()]
-    found = shutil.which(program, path=os.pathsep.join(folders))
-    return None if found and program == "busybox" and is_dynamic(Path(found)) else found
+    return shutil.which(program, path=os.pathsep.join(folders))
 
 
 def missing_tools() -> list[str]:
@@ -56,6 +55,11 @@ def missing_tools() -> list[str]:
 
 
 def lacking(packages: list[str], who: str = "The lab") -> LabError:
+    if not _find("apt-get"):
+        return LabError(
+            f"{who} needs Debian's tools, and this host has no apt. Run the suite in a container "
+            "of Debian, which needs no privileges."
+        )
     names = " ".join(packages)
     return LabError(f"{who} needs packages that this host lacks. Run: apt-get install {names}")
 
@@ -117,6 +121,19 @@ def tool_lines(
             raise
     if status := process.returncode:
         raise LabError(f"{program} failed with status {status}:\n{last_lines(''.join(last))}")
+
+
+def now_and_then(progress: Callable[[str], None]) -> Callable[[str], None]:
+    """Passes on one message every few seconds, and so none for work that is quick."""
+    last = time.monotonic()
+
+    def say(message: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_MESSAGES:
+            last = time.monotonic()
+            progress(message)
+
+    return say
 
 
 def _environment(variables: Mapping[str, str]) -> dict[str, str]:

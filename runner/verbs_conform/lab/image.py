@@ -140,7 +140,7 @@ def _prepare(
     qemu = next((each.qemu.fetch(progress) for each in held if each.qemu), None)
     folder = cached(
         tree.image.with_name(f"initramfs-{initramfs_key(held, programs)}"),
-        partial(build_initramfs, tree.modules, held, programs),
+        partial(build_initramfs, tree.modules, held, programs, progress),
         progress,
     )
     initramfs = folder / "initramfs"

@@ -2,16 +2,19 @@
 
 import hashlib
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
+from .archive import DebianFiles
 from .devices import LabDevice
 from .host_tools import run_tool, tool
 from .kernel.module_file import in_load_order
 
 _SCRIPTS = Path(__file__).with_name("guest_files")
 _HOST_PROGRAMS = ("ip", "tc", "rdma")
+# Not the host's: distributions build it with other commands, and its package displaces another.
+BUSYBOX = DebianFiles("busybox", packages=("busybox-static",), keep=("bin/busybox",))
 
 
 def module_groups(devices: Sequence[LabDevice]) -> dict[str, list[str]]:
@@ -36,6 +39,7 @@ def build_initramfs(
     modules: Mapping[str, Path],
     devices: Sequence[LabDevice],
     programs: Mapping[Path, Path],
+    progress: Callable[[str], None],
     destination: Path,
     scratch: Path,
 ) -> None:
@@ -55,7 +59,7 @@ def build_initramfs(
     for device in devices:
         python = shutil.ignore_patterns("*.py", "__pycache__")
         shutil.copytree(device.folder, lab / "devices" / device.folder.name, ignore=python)
-    shutil.copy(tool("busybox"), lab / "bin/busybox")
+    shutil.copy(BUSYBOX.fetch(progress) / "bin/busybox", lab / "bin/busybox")
     for file in lab.parent.rglob("*"):  # Whatever the umask, and however we were installed.
         file.chmod(0o755)
     for applet in ("sh", "setsid"):
@@ -70,7 +74,7 @@ def build_initramfs(
     for owner, fetched in programs.items():
         (lab / "devices" / owner.name / "programs").symlink_to(f"/lab/host{fetched.resolve()}")
     names = sorted(str(file.relative_to(lab.parent)) for file in lab.parent.rglob("*"))
-    arguments = ("cpio", "-o", "-H", "newc", "-R", "0:0")
+    arguments = ("-o", "-H", "newc", "-R", "0:0")
     listing = "\n".join(names).encode()
-    archive = run_tool("busybox", *arguments, cwd=lab.parent, stdin=listing)
+    archive = run_tool("cpio", *arguments, cwd=lab.parent, stdin=listing)
     (destination / "initramfs").write_bytes(archive)

@@ -41,7 +41,7 @@ def debian_source(progress: Callable[[str], None]) -> Path:
     def fill(folder: Path, scratch: Path) -> None:
         require_tools("--coverage", "dpkg-source")
         progress("Fetching the source of Debian's rdma-core")
-        archive = Archive(scratch / "apt", BOOKWORM, kind="deb-src")
+        archive = Archive(scratch / "apt", BOOKWORM, progress, kind="deb-src")
         archive.update()
         archive.unpack_source("rdma-core", folder / "rdma-core")
 

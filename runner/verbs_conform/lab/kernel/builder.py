@@ -14,7 +14,7 @@ from typing import Union
 
 from ..cache import cache_folder, cached, keep_recent
 from ..errors import DoesNotCompile, LabError, UnusableBuild
-from ..host_tools import run_tool
+from ..host_tools import now_and_then, tool_lines
 from .kit import Kit
 
 # One of Debian's kernels, or a kernel's build tree.
@@ -165,8 +165,13 @@ def _make(
     flags = " ".join([f"@{workshop}/.prefix-map", *source.flags])
     options = (f"--jobs={len(os.sched_getaffinity(0))}", f"--directory={build}", f"M={workshop}")
     settings = (*source.settings, f"KCFLAGS={flags}", "CONFIG_DEBUG_INFO_BTF_MODULES=")
+    say = now_and_then(progress)
     try:
-        run_tool("make", *options, *settings, "modules", variables=variables)
+        lines = tool_lines(
+            "make", *options, *settings, "modules", cwd=workshop, variables=variables
+        )
+        for count, _ in enumerate((line for line in lines if line.startswith("  CC ")), 1):
+            say(f"  compiling file {count}")
     except LabError as failure:
         said = str(failure).replace(str(workshop), shown_as)
         raise DoesNotCompile(f"Cannot build {shown_as}. {said}") from None

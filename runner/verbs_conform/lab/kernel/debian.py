@@ -58,8 +58,7 @@ def fetch_kernel(
 
     def download(folder: Path, _: Path) -> None:
         nonlocal archive
-        progress(f"Reading Debian's package lists ({', '.join(source.suites)})")
-        archive = Archive(scratch / "apt", source.suites)
+        archive = Archive(scratch / "apt", source.suites, progress)
         archive.update()
         name = _pinned(archive, source).name if source.version else source.image_meta_package
         packages = archive.closure([name], r"linux-(image|binary|modules)-\d")

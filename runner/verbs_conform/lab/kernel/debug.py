@@ -98,7 +98,7 @@ def _build_folder(name: str) -> Iterator[Path]:
 
 
 def _fetch_source(tree: Path, scratch: Path, progress: Callable[[str], None]) -> None:
-    archive = Archive(scratch / "apt", BOOKWORM)
+    archive = Archive(scratch / "apt", BOOKWORM, progress)
     archive.update()
     [package] = archive.newest(f"linux-source-{DEFAULT_KERNEL}")
     progress(f"Fetching the source of Linux {package.version} ({package.size // 10**6} MB)")

@@ -32,7 +32,7 @@ class Kit:
 
         def fill(folder: Path, scratch: Path) -> None:
             if not (opened := archive):
-                opened = Archive(scratch / "apt", self.suites)
+                opened = Archive(scratch / "apt", self.suites, progress)
                 opened.update()
             self._download(opened, folder, scratch, progress)
 
@@ -76,6 +76,7 @@ class Kit:
         progress(f"Fetching the headers and source of Linux {series} ({megabytes} MB)")
         archive.download(headers, folder / "packages")
         archive.unpack([tarball], scratch / "source")
+        progress("Unpacking the drivers' source")
         tar_file = f"--file={scratch}/source/usr/src/{tarball.name}.tar.xz"
         options = ("--extract", "--use-compress-program=xz -T0", "--strip-components=1")
         run_tool("tar", *options, tar_file, f"{tarball.name}/{DRIVERS}", cwd=folder)

@@ -110,12 +110,13 @@ class Bench:
         self.far_ends = {}
         self.alone = {}
         self.teardown = {}
+        self.health = {}
         self.hosts = {}
 
     def write_suite(self):
         self.suite.mkdir(exist_ok=True)
         survey = {"host": self.host, "devices": self.devices}
-        parts = ("cases", "far_ends", "alone", "teardown", "hosts")
+        parts = ("cases", "far_ends", "alone", "teardown", "health", "hosts")
         script = {name: getattr(self, name) for name in parts}
         for name, content in {
             "catalogue.json": self.catalogue,

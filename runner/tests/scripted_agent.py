@@ -1,6 +1,6 @@
 """An agent that follows script.json in its suite folder, for faults that no real part can stage.
 
-The script has `survey`, `teardown`, and `cases`: for each id (or "id@device"), members for the
+The script has `survey`, `teardown`, `health` and `cases`: for each id (or "id@device"), members for the
 reply, or a list of such, one for each attempt. The member `act` makes the agent misbehave: "die"
 takes its host down, and "drop" only the connection. `hosts` has another script for some hosts.
 `alone` overrides `cases` where a case runs with no peer.
@@ -63,7 +63,7 @@ for line in sys.stdin:
         host = {"boot_id": "first", **script["survey"]["host"], **state}
         send({"id": request["id"], **script["survey"], "host": host})
     elif request["op"] == "health":
-        send({"id": request["id"], **QUIET_KERNEL, **script.get("health", {})})
+        send({"id": request["id"], **QUIET_KERNEL, **script["health"]})
     elif request["op"] == "teardown":
         send({"id": request["id"], "status": 0, "output": "", **QUIET_KERNEL, **script["teardown"]})
     else:

@@ -104,3 +104,12 @@ def test_markdown_shows_a_bad_teardown_and_keeps_text_in_code_spans(bench, scrip
     assert (
         "  - `` post(send): Accepted(): expected is accepted; seen `\\n# @all <img> ``" in done.out
     )
+
+
+def test_a_new_kernel_report_between_cases_is_a_regression(bench):
+    quiet, in_a_case = results(bench), results(bench, poll={"kernel_log": WARNING})
+    bench.cases, bench.health = {}, {"kernel_log": WARNING}
+    stray = results(bench)
+    done = bench.command("diff", quiet, stray)
+    assert (done.code, "WARNING in rxe_pool_cleanup" in done.out) == (1, True)
+    assert [bench.command("diff", old, stray).code for old in (stray, in_a_case)] == [0, 0]

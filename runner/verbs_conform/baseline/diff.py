@@ -7,6 +7,7 @@ from typing import Callable, Optional
 
 from verbs_conform_reports import account
 from verbs_conform_reports.changes import Change, Changes
+from verbs_conform_reports.conclusion import every_case
 from verbs_conform_reports.model import (
     EVERY_DEVICE,
     FAILURES,
@@ -45,6 +46,7 @@ def find_changes(old: Results, new: Results) -> Changes:
         _compare_runs(changes, name, before, after, _selected(old) == _selected(new))
     if old.teardown and new.teardown:
         _compare_cases(changes, new.teardown.id, old.teardown, new.teardown, None)
+    changes.regressions += _new_stray_reports(old, new)
 
     for run in old.runs:
         if not any(run is before for before, _ in pairs):
@@ -54,6 +56,14 @@ def find_changes(old: Results, new: Results) -> Changes:
         if not any(run is after for _, after in pairs):
             changes.not_compared.append(Change(run.name, "the old run did not test it"))
     return changes
+
+
+def _new_stray_reports(old: Results, new: Results) -> Iterator[Change]:
+    """A report that came during a case in one run may come between cases in the next."""
+    earlier = {symptom for _, case in every_case(old) if case.harm for symptom in symptoms(case)}
+    for case in new.stray_reports:
+        if not symptoms(case) <= earlier:
+            yield Change(case.id, "a report that the old run lacks", _evidence(case, None))
 
 
 def _was_left_out(run: Run, new: Results) -> bool:

@@ -139,3 +139,11 @@ def test_the_tested_device_is_never_called_the_peer(bench):
     for text in (done.out, *pages):
         assert "at rxe0:1 byte_len 0" in text
         assert "at the peer byte_len" not in text
+
+
+def test_hosts_of_a_fleet_take_turns_in_each_round_of_reruns(bench):
+    bench.devices += [device("irdma0")]
+    bench.alone = {SEND: PASS}
+    done = bench.run(SEND, "--host", "a", "--host", "b", "--device", "rxe0", "--peer", "irdma0")
+    assert done.code == 1, done.err
+    assert {bench.case(SEND, run)["at_fault"]["end"] for run in range(4)} == {"together"}

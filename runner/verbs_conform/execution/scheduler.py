@@ -75,11 +75,11 @@ class Scheduler:
     def __init__(self, workers: Workers, listener: Listener) -> None:
         self._workers = workers
         self._listener = listener
-        self._canary = Canary()
         self.notices: list[str] = []
         self.cut_short = False
 
     def run(self, jobs: list[Job]) -> None:
+        self._canary = Canary()  # Its locks belong to this call's event loop.
         by_host: dict[Optional[str], list[Job]] = {}
         for job in jobs:
             by_host.setdefault(job.port.remote, []).append(job)
@@ -153,14 +153,17 @@ class Scheduler:
             queue.closed = True
 
     async def _attempt(self, job: Job, worker: Worker, queue: WorkQueue) -> Optional[Result]:
-        canary = Canary() if worker.is_disposable else self._canary  # Guests need no protection.
-        async with canary.turn(job):
-            if queue.closed or self._listener.stopped:
-                return None
-            if not self._listener.admit(job, canary.withheld(job)):
+        def is_admitted(withheld: Optional[Result]) -> bool:
+            is_over = queue.closed or self._listener.stopped
+            return not is_over and self._listener.admit(job, withheld)
+
+        if worker.is_disposable:  # A guest needs no protection.
+            return await self._call(worker.run, job) if is_admitted(None) else None
+        async with self._canary.turn(job):
+            if not is_admitted(self._canary.withheld(job)):
                 return None
             result = await self._call(worker.run, job)
-            canary.note(job, result)
+            self._canary.note(job, result)
             return result
 
     async def _call(self, function: Callable[..., T], *arguments: Any) -> T:

@@ -87,10 +87,9 @@ def named_by_the_baseline(results: Results) -> Iterator[tuple[Case, list[str]]]:
 def named_by_patterns(
     results: Results, finding: Finding, patterns: list[str]
 ) -> Iterator[tuple[Case, list[str]]]:
-    def at_either_end(run: Run) -> bool:
-        return any(map(finding.may_be_in, filter(None, (run.environment, run.peer_environment))))
-
-    cases = [case for case, run in problems_in(results) if not run or at_either_end(run)]
+    cases = [
+        case for case, run in problems_in(results) if not run or finding.may_be_at_an_end_of(run)
+    ]
     ids = {case.id: case.id for case in cases}
     try:
         wanted = {name for pattern in patterns for name in matching(pattern, ids)}

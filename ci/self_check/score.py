@@ -6,7 +6,7 @@ from pathlib import Path
 
 from verbs_conform.baseline import read_baseline
 from verbs_conform.catalogue.suite import Entry, current_ids
-from verbs_conform.execution.judge import KERNEL_LOG_CHECK
+from verbs_conform.findings.symptoms import KERNEL_LOG_CHECK
 from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import Outcome
 

@@ -1,8 +1,8 @@
 """An agent that follows script.json in its suite folder, for faults that no real part can stage.
 
-The script has `survey`, `teardown`, `health` and `cases`: for each id (or "id@device"), members for the
-reply, or a list of such, one for each attempt. The member `act` makes the agent misbehave: "die"
-takes its host down, and "drop" only the connection. `hosts` has another script for some hosts.
+The script has `survey`, `teardown`, `health` and `cases`: for each id (or "id@device"), members for
+the reply, or a list of such, one for each attempt. The member `act` makes the agent misbehave:
+"die" takes its host down, and "drop" only the connection. `hosts` has scripts for some hosts.
 `alone` overrides `cases` where a case runs with no peer.
 Requests are appended to requests.jsonl in the suite's folder.
 """

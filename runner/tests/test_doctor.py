@@ -56,7 +56,7 @@ def test_a_port_that_librdmacm_does_not_serve_needs_no_address(bench):
         ({"memlock": 6 << 20}, "cases that register more will skip"),
         ({"memlock": 64 << 20, "page_size": 65536}, "nearly all cases will skip"),
         ({"memlock": 66 << 20, "page_size": 65536}, "cases that register more will skip"),
-        ({"taint": 1 << 7 | 1 << 9 | 1 << 12}, "tainted the kernel (D, W)"),
+        ({"taint": 1 << 7 | 1 << 9 | 1 << 12}, "tainted the kernel with D (oops), W (warning), so"),
         ({"rdma_cm": False}, "modprobe rdma_ucm"),
         ({"kernel_log": False}, "dmesg_restrict"),
     ],

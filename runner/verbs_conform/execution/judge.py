@@ -11,12 +11,12 @@ from ..agent.client import AgentLost, AgentSilent, Reply
 from ..backends.base import Backend
 from ..catalogue.suite import Entry
 from ..findings import shipped
+from ..findings.symptoms import KERNEL_CHECKS, KERNEL_LOG_CHECK, TAINT_CHECK
 from ..inventory.ports import PortUnderTest
+from ..support.taints import WARNING_TAINT, new_taints
 from ..tracing.events import split_console
-from .kernel_log import WARNING_TAINT, KernelReport, find_reports, names_the_device, new_taints
+from .kernel_log import KernelReport, find_reports, names_the_device
 
-KERNEL_LOG_CHECK = "kernel log"
-TAINT_CHECK = "kernel taint"
 HAD_COMPANY = "other cases were running too, so it may not be the cause"
 _CONSOLE_CHARACTERS = 64 << 10
 
@@ -150,7 +150,7 @@ def judge_loss(entry: Entry, loss: AgentLost, console: str, backend: Backend) ->
 
 
 def kernel_checks(case: Case) -> list[FailedCheck]:
-    return [each for each in case.failed_checks if each.check in (KERNEL_LOG_CHECK, TAINT_CHECK)]
+    return [each for each in case.failed_checks if each.check in KERNEL_CHECKS]
 
 
 def _log_check(report: KernelReport) -> FailedCheck:

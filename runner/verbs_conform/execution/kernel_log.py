@@ -62,10 +62,6 @@ _REPORT_LINE = re.compile(
     r"|#PF: |Code: |(?:Read|Write) of size|(?:Allocated|Freed) by|refcount_t: |task:"
 )
 
-# The taint flags that a fault sets, by bit.
-_TAINTS = {5: "B (bad page)", 7: "D (oops)", 9: "W (warning)", 14: "L (soft lockup)"}
-WARNING_TAINT = _TAINTS[9]
-
 
 @dataclass
 class KernelReport:
@@ -135,11 +131,6 @@ def _first_rdma_function(report: KernelReport) -> str:
     frames = (frame for line in report.lines for frame in _FRAME.findall(line))
     functions = (frame[0] for frame in frames if any(map(_RDMA_NAME.match, frame)))
     return next(functions, "").partition(".")[0]
-
-
-def new_taints(before: Optional[int], after: Optional[int]) -> list[str]:
-    gained = 0 if before is None or after is None else after & ~before
-    return [name for bit, name in _TAINTS.items() if gained >> bit & 1]
 
 
 def _opening(line: str) -> Optional[KernelReport]:

@@ -20,13 +20,13 @@ from ..config.settings import CaseSettings, Debugging
 from ..inventory.ports import PortUnderTest
 from ..store.attempts import combined_teardown
 from ..support.errors import Unavailable
+from ..support.taints import new_taints
 from .connection import Connection
 from .instruments import Instruments
 from .jobs import Job
 from .judge import TEARDOWN, Result, bare_result, judge_loss, judge_reply, judge_teardown
 from .judge_pair import Answer, judge_pair, judge_two_ports
 from .kernel_frames import kernel_backtrace
-from .kernel_log import new_taints
 from .shell import Shell
 
 # The near end judges the case, so it must be the first to give up.

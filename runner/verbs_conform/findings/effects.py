@@ -10,7 +10,7 @@ from typing import Optional
 
 from verbs_conform_reports.model import Effect, Outcome
 
-from .symptoms import KERNEL_CHECKS, Symptom
+from .symptoms import HARM, KERNEL_CHECKS, SET_UP, SIGNAL, Symptom
 
 GUARD_CHECK = "guard bytes"
 NO_COMPLETION = "no completion"  # The symbol of a completion that never came.
@@ -34,7 +34,7 @@ PROTECTION_CASES = (
     "verbs/srq/other_pd/",
     "wire/iwarp/tagged_errors/",
 )
-_OF_A_CRASH = KERNEL_CHECKS | {"harm", "signal"}
+_OF_A_CRASH = KERNEL_CHECKS | {HARM, SIGNAL}
 _CALL = re.compile(r"(\w+)\(")
 
 
@@ -46,7 +46,7 @@ def effects_of(
 ) -> list[Effect]:
     """The gravest comes first. `known` replaces what the checks suggest, but never a crash."""
     checks = {check for check, _ in shown}
-    judged = [each for each in shown if each[0] not in _OF_A_CRASH | {"set-up"}]
+    judged = [each for each in shown if each[0] not in _OF_A_CRASH | {SET_UP}]
     found = set(known) or {_of_check(case_id, *each) for each in judged}
     if outcome in (Outcome.CRASH, Outcome.TIMEOUT) or checks & _OF_A_CRASH:
         found.add(Effect.CRASH)

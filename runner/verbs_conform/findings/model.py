@@ -19,7 +19,7 @@ from verbs_conform_reports.model import (
 
 from ..support.errors import UsageError, did_you_mean
 from .effects import effects_of, gravest_first
-from .symptoms import KERNEL_CHECKS, KERNEL_LOG, Symptom, as_listed, fits, symptoms
+from .symptoms import HARM, KERNEL_CHECKS, KERNEL_LOG_CHECK, Symptom, as_listed, fits, symptoms
 
 # The name of each versioned component, and its key in a run's environment.
 COMPONENTS = {"Linux": "kernel", "rdma-core": "rdma_core"}
@@ -99,7 +99,7 @@ class Finding:
     def harms_the_kernel(self) -> bool:
         """Even a warning taints the kernel, and stops a host that has panic_on_warn set."""
         checks = {check for each in self.signatures for check, _ in each.symptoms}
-        return not checks.isdisjoint([*KERNEL_CHECKS, "harm"])
+        return not checks.isdisjoint([*KERNEL_CHECKS, HARM])
 
     @property
     def component(self) -> str:
@@ -128,6 +128,9 @@ class Finding:
         provider = str(environment.get("provider")).lower()
         fixed = self.fixed_in is not None and self.fixed_in.reached_by(environment)
         return self.provider in ("", provider) and not fixed
+
+    def may_be_at_an_end_of(self, run: Run) -> bool:
+        return any(map(self.may_be_in, [run.environment, *filter(None, [run.peer_environment])]))
 
     def as_matched(self) -> MatchedFinding:
         return MatchedFinding(self.id, self.title, self.cause, self.fix)
@@ -173,7 +176,7 @@ class Findings:
         known: set[str] = set()
         for signature, _ in self._by_case.get(TEARDOWN_ID, []):
             matches = [
-                {each for each in reports if check == KERNEL_LOG and fits(each, seen)}
+                {each for each in reports if check == KERNEL_LOG_CHECK and fits(each, seen)}
                 for check, seen in signature.symptoms
             ]
             known.update(*matches if all(matches) else ())
@@ -194,7 +197,7 @@ class Findings:
     def harmful(self, case_id: str, run: Run) -> Optional[Finding]:
         """The known bug, if any, that would harm the kernel at either end if the case ran."""
         for finding in self.of_case(case_id):
-            if finding.harms_the_kernel and any(map(finding.may_be_in, _ends(run))):
+            if finding.harms_the_kernel and finding.may_be_at_an_end_of(run):
                 return finding
         return None
 
@@ -205,13 +208,9 @@ class Findings:
                     yield from causes
 
 
-def _ends(run: Run) -> list[Environment]:
-    return [run.environment, *filter(None, [run.peer_environment])]
-
-
 def _applies(finding: Finding, run: Run) -> bool:
     """Whether the run can have this bug. After its fix, the same symptoms are a new bug."""
-    return finding.provider in ("", run.provider) and any(map(finding.may_be_in, _ends(run)))
+    return finding.provider in ("", run.provider) and finding.may_be_at_an_end_of(run)
 
 
 def _owner_of_a_new_bug(case: Case) -> Owner:

@@ -10,8 +10,13 @@ from verbs_conform_reports.text import storable
 Symptom = tuple[str, str]
 
 WILDCARD = "*"
-KERNEL_LOG = "kernel log"
-KERNEL_CHECKS = frozenset({KERNEL_LOG, "kernel taint"})
+
+# The checks that the runner adds to a case's own.
+KERNEL_LOG_CHECK, TAINT_CHECK = "kernel log", "kernel taint"
+KERNEL_CHECKS = frozenset({KERNEL_LOG_CHECK, TAINT_CHECK})
+# What stands in place of a check's name, in the symptoms that are no failed check.
+SIGNAL, SET_UP, HARM = "signal", "set-up", "harm"
+
 # A message, unlike a check's value, may hold addresses, handles and times.
 _NUMBER = re.compile(r"\b(?:0x[0-9a-fA-F]+|[0-9][0-9.]*)\b")
 
@@ -21,12 +26,12 @@ def symptoms(case: Case) -> frozenset[Symptom]:
     if case.outcome in PROBLEMS:
         found.update((check.check, check.seen) for check in case.failed_checks)
     if case.outcome is Outcome.CRASH and case.signal:
-        found.add(("signal", case.signal))
+        found.add((SIGNAL, case.signal))
     if case.outcome is Outcome.ERROR and case.message and not found:
-        found.add(("set-up", _NUMBER.sub("N", case.message.partition("\n")[0])))
+        found.add((SET_UP, _NUMBER.sub("N", case.message.partition("\n")[0])))
     # Otherwise a known timeout would excuse a host that froze.
     if case.harm and KERNEL_CHECKS.isdisjoint(check for check, _ in found):
-        found.add(("harm", case.harm.value))
+        found.add((HARM, case.harm.value))
     return frozenset((storable(check), storable(seen)) for check, seen in found)
 
 

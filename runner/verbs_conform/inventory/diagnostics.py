@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple, Optional
 
 from ..agent.survey import Device, Host, Port
+from ..support.taints import fault_taints
 
 # With 4 KiB pages: what the harness asks for in every case, and enough for the largest case.
 _CASE_BUDGET, _ROOM_FOR_QUEUES, _ENOUGH_MEMLOCK = 4 << 20, 2 << 20, 64 << 20
-# The taint flags that a fault sets, by bit.
-_FAULT_TAINTS = {5: "B", 7: "D", 9: "W", 14: "L"}
 NO_DEVICE = (
     "this host has no RDMA device. If it should have one, load its driver and check `rdma link`.\n"
     "To test the software providers rxe and siw in a virtual machine instead, add --lab."
@@ -124,10 +123,10 @@ def _memlock_obstacle(host: Host) -> Optional[Obstacle]:
 def host_obstacles(host: Host) -> Iterator[Obstacle]:
     if memlock := _memlock_obstacle(host):
         yield memlock
-    if taints := [flag for bit, flag in _FAULT_TAINTS.items() if (host.taint or 0) >> bit & 1]:
+    if taints := fault_taints(host.taint or 0):
         yield Obstacle(
-            f"an earlier fault has tainted the kernel ({', '.join(taints)}), so a warning that "
-            "fires once, or a second fault of that kind, may go unseen",
+            f"an earlier fault has tainted the kernel with {', '.join(taints)}, so a warning "
+            "that fires once, or a second fault of that kind, may go unseen",
             "Look for the fault in `dmesg`, and reboot before a run that matters.",
         )
     if not host.rdma_cm:

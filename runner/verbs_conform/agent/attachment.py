@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Optional
 
-from .client import Agent, AgentLost, AgentSilent, Reply, Request
+from .client import Agent, AgentSilent, NoMessage, Reply, Request
 
 _ATTACHED = b'{"attached":'
 _STREAMS = ("output", "errors")
@@ -102,7 +102,7 @@ class Attachment:
             news = json.loads(line)["attached"]
             output, errors = (base64.b64decode(news.get(n, "") + "==") for n in _STREAMS)
         except ValueError:
-            raise AgentLost(f"the agent sent something that is no message: {line[:80]!r}") from None
+            raise NoMessage(line) from None
         self._may_send |= "more_input" in news
         self.write_output(output)
         self.write_errors(errors)

@@ -29,6 +29,16 @@ class AgentSilent(AgentLost):
         super().__init__(f"the agent did not reply within {seconds:g} s")
 
 
+class StreamBroken(AgentLost):
+    def __init__(self, error: OSError) -> None:
+        super().__init__(f"the agent's stream ended ({error})")
+
+
+class NoMessage(AgentLost):
+    def __init__(self, line: bytes) -> None:
+        super().__init__(f"the agent sent something that is no message: {line[:80]!r}")
+
+
 class RequestRefused(Exception):
     """The agent is well, but could not serve the request."""
 
@@ -84,7 +94,7 @@ class Agent:
             self.stream.settimeout(seconds)
             self.stream.sendall(line)
         except OSError as error:
-            raise AgentLost(f"the agent's stream ended ({error})") from None
+            raise StreamBroken(error) from None
 
     def ask(self, request: Request) -> Reply:
         self.send(request.line, request.seconds)
@@ -106,7 +116,7 @@ class Agent:
         except socket.timeout:
             raise
         except OSError as error:
-            raise AgentLost(f"the agent's stream ended ({error})") from None
+            raise StreamBroken(error) from None
         if not chunk:
             raise AgentLost("the agent's stream ended")
         whole, newline, rest = chunk.rpartition(b"\n")
@@ -147,7 +157,7 @@ class Agent:
             except socket.timeout:
                 raise AgentSilent(seconds) from None
             except OSError as error:
-                raise AgentLost(f"the agent's stream ended ({error})") from None
+                raise StreamBroken(error) from None
         return self._lines.popleft()
 
 
@@ -156,4 +166,4 @@ def _parse(line: bytes) -> Reply:
         message = json.loads(line.decode(errors="replace"))
         if isinstance(message, dict):
             return message
-    raise AgentLost(f"the agent sent something that is no message: {line[:80]!r}")
+    raise NoMessage(line)

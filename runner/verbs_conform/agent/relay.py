@@ -4,7 +4,7 @@ import select
 import time
 from typing import Optional, Union
 
-from .client import Agent, AgentLost, AgentSilent, Reply, Request, RequestRefused
+from .client import Agent, AgentLost, AgentSilent, Reply, Request, RequestRefused, StreamBroken
 
 Answer = Union[Reply, AgentLost, RequestRefused]
 
@@ -39,7 +39,7 @@ class _End:
         except BlockingIOError:
             pass
         except OSError as error:
-            self.finish(AgentLost(f"the agent's stream ended ({error})"))
+            self.finish(StreamBroken(error))
 
     def receive(self) -> None:
         try:

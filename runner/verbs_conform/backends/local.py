@@ -10,19 +10,20 @@ from typing import Any, Optional
 
 from ..lab.kernel.tree import installed_symbols
 from ..support.build_ids import running_here
+from ..support.console_log import LoggedConsole
 from ..support.errors import Unavailable
 from .base import Backend, Machine
 
 _SECONDS_TO_EXIT = 3.0
 
 
-class ChildMachine:
+class ChildMachine(LoggedConsole):
     """The console of this machine is the standard error of the child."""
 
     def __init__(self, command: list[str], console_log: Path, variables: Mapping[str, str]) -> None:
+        super().__init__(console_log)
         self._environment = {**os.environ, **variables}
         self._command = command
-        self._console_log = console_log
         self._process: Optional[subprocess.Popen[bytes]] = None
         self._stream: Optional[socket.socket] = None
 
@@ -60,14 +61,6 @@ class ChildMachine:
 
     def outside_failure(self) -> Optional[str]:
         return None
-
-    def console_size(self) -> int:
-        return self._console_log.stat().st_size
-
-    def console_since(self, offset: int) -> str:
-        with self._console_log.open("rb") as console:
-            console.seek(offset)
-            return console.read().decode(errors="replace")
 
     def scenario_args(self, device: str) -> list[str]:
         return []

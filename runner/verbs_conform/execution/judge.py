@@ -143,7 +143,7 @@ def judge_loss(entry: Entry, loss: AgentLost, console: str, backend: Backend) ->
     case = bare_result(entry, outcome, f"{what}: {loss}").case
     case.harm = Harm.HOST_LOST
     trace, console = split_console(console)
-    case.console_log = console[-_CONSOLE_CHARACTERS:].replace("\r\n", "\n")
+    case.console_log = console[-_CONSOLE_CHARACTERS:]
     for report in find_reports([console]) if backend.disposable else []:
         _blame(case, _log_check(report), Harm.KERNEL_REPORT)
     return Result(case, spoiled=backend.disposable, trace=trace)

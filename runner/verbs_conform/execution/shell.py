@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Optional, Union
 
+from verbs_conform_reports.text import storable
+
 from ..agent.attachment import Attachment
 from ..agent.client import NO_DEADLINE, AgentLost, RequestRefused
 from ..lab.errors import last_lines
@@ -77,7 +79,7 @@ class Shell:
         words = ["/bin/sh", "-c", command] if isinstance(command, str) else [*map(str, command)]
         words = connection.backend.entering(self._folder) + words
         for text in [*words, *variables.values()]:
-            if text.encode(errors="replace").decode() != text:
+            if storable(text) != text:
                 raise UsageError(f"a command, its folder and its variables must be UTF-8: {text!r}")
         request = connection.agent.request_to_execute(
             words, variables, seconds, **attachment.members()

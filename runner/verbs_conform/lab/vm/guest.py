@@ -13,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from ...support.build_ids import KERNEL, build_id
+from ...support.console_log import LoggedConsole
 from ..devices import devices_named
 from ..errors import LabError, last_lines
 from ..image import Image
@@ -45,7 +46,7 @@ def launch_arguments(suite_dir: Path, environment: Mapping[str, str], cpus: int 
     return body
 
 
-class Guest:
+class Guest(LoggedConsole):
     """Runs the suite's agent in QEMU. Every start() gives a fresh guest, on the same log."""
 
     def __init__(
@@ -59,10 +60,10 @@ class Guest:
         counter_bytes: int = 0,
     ) -> None:
         """With `counter_bytes`, each start leaves a file of that much shared memory by the log."""
+        super().__init__(console_log)
         self._counter_bytes = counter_bytes
         self._image = image
         self._suite_dir = suite_dir.resolve()
-        self._console_log = console_log
         self._environment = dict(environment)
         self._cpus = cpus
         self._plug = plug
@@ -114,15 +115,6 @@ class Guest:
     def outside_failure(self) -> str | None:
         """After a lost stream: a sentence that names the cause, unless the guest itself died."""
         return self._qemu.outside_failure() if self._qemu else None
-
-    def console_size(self) -> int:
-        return self._console_log.stat().st_size if self._console_log.exists() else 0
-
-    def console_since(self, offset: int) -> str:
-        with suppress(FileNotFoundError), self._console_log.open("rb") as log:
-            log.seek(offset)
-            return log.read().decode(errors="replace").replace("\r\n", "\n")
-        return ""
 
     def scenario_args(self, device: str) -> list[str]:
         """The flags that let a scenario on `device` use the lab's network and control program."""

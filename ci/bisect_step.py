@@ -44,7 +44,7 @@ def _judge_results(results: Results) -> Step:
     cases = [case for run in results.runs for case in run.cases]
     if red & {Outcome.ERROR, Outcome.NOTRUN} or results.status is not Status.COMPLETE or not cases:
         return Step.UNTESTABLE
-    if any(not port.by_choice for port in results.untested_ports):
+    if results.missed_ports:
         return Step.UNTESTABLE  # The port that is down may be the one with the regression.
     if Outcome.SKIP in red:
         return Step.BAD

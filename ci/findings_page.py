@@ -23,7 +23,7 @@ from verbs_conform.execution.judge import TEARDOWN
 from verbs_conform.findings import Finding, Findings, shipped
 from verbs_conform.lab import DEFAULT_KERNEL
 from verbs_conform.support.errors import CommandError
-from verbs_conform_reports.account import TAGS_ON_REQUEST
+from verbs_conform_reports.account import request_flags
 from verbs_conform_reports.model import PROBLEMS, REQUESTER, WORST_FIRST, Outcome, Owner, Run
 from verbs_conform_reports.text import counted
 
@@ -132,7 +132,7 @@ def flags(sighting: Sighting) -> list[str]:
         words += ["--kernel", setup.kernel if setup.kernel in PINNED_KERNELS else "latest"]
     if setup.rdma_core != DEFAULT_RDMA_CORE:
         words += ["--rdma-core", f"RDMA-CORE-{setup.rdma_core}"]
-    words += [w for tag in TAGS_ON_REQUEST if tag in sighting.case["tags"] for w in ("--tag", tag)]
+    words += request_flags(sighting.case["tags"])
     if len(sighting.expected.outcomes) > 1:
         words += ["--repeat", "20"]
     return words

@@ -7,20 +7,18 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 import tomlkit
+from generated_page import ROOT
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(ROOT / "runner"), str(ROOT / "reports")]
+sys.path.insert(0, str(ROOT / "runner"))
+sys.path.insert(0, str(ROOT / "reports"))
 
-from verbs_conform.catalogue.suite import Entry  # noqa: E402
-from verbs_conform.certification import profiles  # noqa: E402
-from verbs_conform.certification.profiles import (  # noqa: E402
-    CaseSet,
-    Profile,
-)
-from verbs_conform_reports.case_ids import requirement_of  # noqa: E402
-from verbs_conform_reports.certificate import Role  # noqa: E402
+from verbs_conform.catalogue.suite import Entry
+from verbs_conform.certification import profiles
+from verbs_conform.certification.profiles import CaseSet, Profile
+from verbs_conform_reports.case_ids import requirement_of
+from verbs_conform_reports.certificate import Role
+from verbs_conform_reports.model import TRANSPORT_NAMES
 
-TRANSPORTS = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}
 TRANSPORT_NEEDS = {
     "infiniband": {"infiniband"},
     "roce": {"roce"},
@@ -106,7 +104,7 @@ def counts_by_default(entry: Entry) -> bool:
 
 def set_of(entry: Entry, transport: str) -> Optional[str]:
     needs = set(entry["needs"])
-    if any(transport not in TRANSPORT_NEEDS.get(need, TRANSPORTS) for need in needs):
+    if any(transport not in TRANSPORT_NEEDS.get(need, TRANSPORT_NAMES) for need in needs):
         return None
     if "scripted_peer" in needs:
         return f"wire-{transport}" if transport in WIRE_TRANSPORTS else None
@@ -125,9 +123,12 @@ def set_of(entry: Entry, transport: str) -> Optional[str]:
 
 
 def make_profile(name: str, catalogue: list[Entry]) -> Profile:
-    everywhere = list(TRANSPORTS)
+    everywhere = list(TRANSPORT_NAMES)
     sets = [
-        *(CaseSet(f"core-{t}", f"{TRANSPORTS[t]} core", Role.CORE, [t], []) for t in TRANSPORTS),
+        *(
+            CaseSet(f"core-{t}", f"{TRANSPORT_NAMES[t]} core", Role.CORE, [t], [])
+            for t in TRANSPORT_NAMES
+        ),
         *(
             CaseSet(f.name, f.title, Role.OPTIONAL, everywhere, [], needs_address=f.needs_address)
             for f in FEATURES
@@ -136,7 +137,7 @@ def make_profile(name: str, catalogue: list[Entry]) -> Profile:
         *(
             CaseSet(
                 f"wire-{t}",
-                f"{TRANSPORTS[t]} on the wire",
+                f"{TRANSPORT_NAMES[t]} on the wire",
                 Role.OPTIONAL,
                 [t],
                 [],
@@ -148,7 +149,7 @@ def make_profile(name: str, catalogue: list[Entry]) -> Profile:
     ]
     members: dict[Optional[str], set[str]] = {}
     for entry in filter(counts_by_default, catalogue):
-        for transport in TRANSPORTS:
+        for transport in TRANSPORT_NAMES:
             members.setdefault(set_of(entry, transport), set()).add(entry["id"])
     for each in sets:
         each.cases = sorted(members.get(each.name, ()))

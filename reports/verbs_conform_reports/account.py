@@ -2,11 +2,11 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Optional
 
 from . import ends
-from .model import RESPONDER, WORST_FIRST, Case, Harm, MatchedFinding, Outcome, Owner, Run, Verdict
+from .model import RESPONDER, WORST_FIRST, Case, Harm, MatchedFinding, Outcome, Run, Verdict
 from .text import clipped, one_line, printable
 
 TAGS_ON_REQUEST = ("disruptive", "soak")
@@ -34,7 +34,7 @@ def labels(case: Case) -> list[str]:
         found.append(_VERDICT_LABELS[case.gate.verdict])
     elif case.finding:
         found.append("known")
-    if case.owner and case.owner is not Owner.DEVICE:
+    if case.owner and case.is_not_the_devices:
         found.append(case.owner.value)
     if case.at_fault:
         found.append(ends.LABELS[case.at_fault.end])
@@ -82,15 +82,16 @@ def rates(case: Case) -> str:
 
 def rerun_command(run: Run, case: Case) -> str:
     program, *flags = rerun_words(run)
-    return shlex.join([program, case.id, *flags, *request_flags(case)])
+    return shlex.join([program, case.id, *flags, *request_flags(case.tags)])
 
 
 def rerun_words(run: Run) -> list[str]:
     return run.rerun or ["verbs-conform", "--device", run.port_name]
 
 
-def request_flags(case: Case) -> list[str]:
-    return [word for tag in TAGS_ON_REQUEST if tag in case.tags for word in ("--tag", tag)]
+def request_flags(tags: Collection[str]) -> list[str]:
+    """The flags without which a case with these tags does not run."""
+    return [word for tag in TAGS_ON_REQUEST if tag in tags for word in ("--tag", tag)]
 
 
 def rows(run: Optional[Run], case: Case, limit: Optional[int] = None) -> list[Row]:

@@ -7,10 +7,9 @@ from typing import Optional
 
 from .capabilities import ROWS
 from .case_ids import requirement_of
-from .model import JUDGED, Application, Case, Dependency, Outcome, Run, Support
+from .model import JUDGED, TRANSPORT_NAMES, Application, Case, Dependency, Outcome, Run, Support
 from .text import counted
 
-_TRANSPORTS = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}
 _BROKEN = JUDGED - {Outcome.PASS}
 
 
@@ -110,9 +109,9 @@ def _unmet(dependency: Dependency, text: str) -> Reason:
 def _of_transport(need: Dependency, run: Run) -> Optional[Reason]:
     if run.transport in need.transports:
         return None
-    *firsts, last = (_TRANSPORTS.get(each, "another transport") for each in need.transports)
+    *firsts, last = (TRANSPORT_NAMES.get(each, "another transport") for each in need.transports)
     names = f"{', '.join(firsts)} or {last}" if firsts else last
-    own = _TRANSPORTS.get(run.transport, "of another kind")
+    own = TRANSPORT_NAMES.get(run.transport, "of another kind")
     return _unmet(need, f"needs {names} {need.text}, and this port is {own}")
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .case_ids import requirement_of
-from .model import JUDGED, Capability, Case, Kind, Outcome, Owner, Run, Support
+from .model import JUDGED, Capability, Case, Kind, Outcome, Run, Support
 
 
 class Row(NamedTuple):
@@ -165,8 +165,7 @@ def cases_by_capability(run: Run) -> dict[str, list[Case]]:
     own = [
         case
         for case in run.cases
-        if case.owner in (None, Owner.DEVICE)
-        if not (case.provisional or case.is_the_peers)
+        if not (case.provisional or case.is_not_the_devices or case.is_the_peers)
     ]
     problems: dict[tuple[str, Outcome], list[set[str]]] = defaultdict(list)
     for case in own:

@@ -5,17 +5,13 @@ from enum import Enum
 from typing import Any, Optional
 
 from .applications import Prognosis
-from .model import Capability, Case, End, Outcome, Owner
+from .model import Capability, End, Outcome, Owner
 
 DISCLAIMER = (
     "This result is self-attested: whoever ran the suite made it, and nobody else has checked it. "
     "It claims no endorsement by the InfiniBand Trade Association (IBTA) or the OpenFabrics "
     "Alliance (OFA)."
 )
-
-
-def is_not_the_devices(case: Case) -> bool:
-    return case.owner not in (None, Owner.DEVICE)
 
 
 def driver_version(environment: dict[str, Any]) -> str:

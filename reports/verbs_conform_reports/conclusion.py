@@ -14,12 +14,10 @@ from .model import (
     Case,
     Harm,
     Outcome,
-    Owner,
     Policy,
     Results,
     Run,
     Status,
-    UntestedPort,
     Verdict,
 )
 from .text import clipped, counted, some
@@ -46,7 +44,7 @@ class Conclusion:
 
 def is_known_elsewhere(case: Case) -> bool:
     """Whether the case shows a known bug of a library or of the kernel's core."""
-    return bool(case.finding) and case.owner not in (None, Owner.DEVICE)
+    return bool(case.finding) and case.is_not_the_devices
 
 
 def is_red(case: Case, policy: Policy) -> bool:
@@ -116,7 +114,7 @@ def _failed(results: Results, cases: list[Case]) -> Optional[Conclusion]:
         causes.append(differences if results.baseline else f"{counted(red, 'case')} {how}")
         if peers := sum(is_red(case, results.policy) and case.is_the_peers for case in cases):
             causes[-1] += f" ({peers} through the peer's fault alone)"
-    missed = _missed_ports(results)
+    missed = results.missed_ports
     if crashed := [port.name for port in missed if port.crashed]:
         causes.append(f"the provider crashed on opening {some(crashed, _MOST_NAMED)}")
     if strict and missed and not causes:
@@ -127,7 +125,7 @@ def _failed(results: Results, cases: list[Case]) -> Optional[Conclusion]:
 def _fell_short(results: Results) -> Optional[Conclusion]:
     """The conclusion if nothing failed but too little was tested to call it a pass."""
     # A port that is down may just have no cable. A device that cannot be opened has no such excuse.
-    if closed := [port.name for port in _missed_ports(results) if port.port is None]:
+    if closed := [port.name for port in results.missed_ports if port.port is None]:
         why = f"{some(closed, _MOST_NAMED)} could not be opened"
         return Conclusion(ExitCode.INCOMPLETE, "INCOMPLETE", why)
     idle = [
@@ -187,11 +185,7 @@ def _not_tested(results: Results) -> str:
     skipped = [case.id for case in requested if case.outcome is Outcome.SKIP]
     areas = [area for area, _ in Counter(name.partition("/")[0] for name in skipped).most_common()]
     parts = [
-        some([port.name for port in _missed_ports(results)], _MOST_NAMED),
+        some([port.name for port in results.missed_ports], _MOST_NAMED),
         f"{counted(len(skipped), 'skipped case')} (in {some(areas, 3)})" if skipped else "",
     ]
     return f"not tested: {', '.join(filter(None, parts))}" if any(parts) else ""
-
-
-def _missed_ports(results: Results) -> list[UntestedPort]:
-    return [port for port in results.untested_ports if not port.by_choice]

@@ -125,8 +125,7 @@ def _conclusion_suite(conclusion: Conclusion, results: Results) -> Element:
     kind = "failure" if conclusion.exit_code is ExitCode.RED else "error"
     message = one_line(f"{conclusion.word}: {conclusion.why}")
     result = SubElement(test, kind, message=message, type=conclusion.exit_code.name.lower())
-    missed = [f"{port.name}: {port.cause}" for port in results.untested_ports if not port.by_choice]
-    result.text = "\n".join(map(one_line, [*missed, *results.notices]))
+    result.text = "\n".join(map(one_line, [*map(str, results.missed_ports), *results.notices]))
     return suite
 
 

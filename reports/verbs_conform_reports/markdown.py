@@ -43,7 +43,7 @@ def render(results: Results) -> bytes:
             f"{account.heading(run, case)}: {account.gist_and_owner(case)}"
             for run, case in groups.tolerated
         ],
-        "Ports not tested": [f"{port.name}: {port.cause}" for port in results.untested_ports],
+        "Ports not tested": [str(port) for port in results.untested_ports],
         "Skipped": [f"{count}: {why}" for why, count in groups.skips.most_common()],
         "Notices": groups.notices,
         "Known findings": [known.line(with_title=False) for known in groups.known],

@@ -13,7 +13,8 @@ TEARDOWN_ID = "lab/teardown"
 STRAY_REPORT_ID = "kernel/stray_report"
 EVERY_DEVICE = "*"
 
-TRANSPORTS = ("infiniband", "roce", "iwarp", "other")
+TRANSPORT_NAMES = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}
+TRANSPORTS = (*TRANSPORT_NAMES, "other")
 ROLES = REQUESTER, RESPONDER = ("requester", "responder")
 # The prefix of an `unsupported` or `skip` message: as the harness sends it, and as it is stored.
 AT_THE_PEER = "at the peer, "
@@ -262,6 +263,11 @@ class Case:
         return "provisional" in self.tags
 
     @property
+    def is_not_the_devices(self) -> bool:
+        """Whether the problem is a bug of a library or of the kernel's core."""
+        return self.owner not in (None, Owner.DEVICE)
+
+    @property
     def is_the_peers(self) -> bool:
         """Whether the problem is the peer's alone, and so says nothing of the tested device."""
         return self.at_fault is not None and self.at_fault.end is End.PEER
@@ -348,6 +354,9 @@ class UntestedPort:
     def name(self) -> str:
         port = self.device if self.port is None else f"{self.device}:{self.port}"
         return f"{self.host}/{port}" if self.remote else port
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.cause}"
 
 
 @dataclass
@@ -450,6 +459,11 @@ class Results:
     runs: list[Run] = field(default_factory=list)
     stray_reports: list[Case] = field(default_factory=list)
     applications: list[Application] = field(default_factory=list)
+
+    @property
+    def missed_ports(self) -> list[UntestedPort]:
+        """The untested ports that the user did not choose to leave out."""
+        return [port for port in self.untested_ports if not port.by_choice]
 
     def cases_of_no_run(self) -> dict[str, list[Case]]:
         """The teardown and stray kernel reports, keyed by their heading in the reports."""

@@ -15,7 +15,7 @@ from .ends import end_lines, with_named_ends
 from .fixes import fix_lines, update_command
 from .fleet import groups_of
 from .matrix import Column, cases_by_id, columns_of, outcomes_by_area
-from .model import JUDGED, PROBLEMS, WORST_FIRST, Case, Outcome, Owner, Results, Run
+from .model import JUDGED, PROBLEMS, WORST_FIRST, Case, Outcome, Results, Run
 from .owners import owner_lines
 from .page_data import page_data
 from .templating import TEMPLATES, fill
@@ -101,7 +101,7 @@ def _problems(cases: list[Located], columns: Iterable[Column]) -> list[_Problem]
 
 
 def _is_not_the_devices(case: Case) -> bool:
-    return case.owner is not Owner.DEVICE if case.owner else "library" in case.tags
+    return case.is_not_the_devices if case.owner else "library" in case.tags
 
 
 def _bars(columns: list[Column]) -> "dict[str, dict[str, Counter[Outcome]]]":

@@ -39,7 +39,7 @@ def page_data(columns: Sequence[Column], rows: dict[str, dict[int, Case]]) -> di
                 "requirement": printable(first.requirement),
                 "tags": printable(" ".join(first.tags)),
                 "capabilities": [printable(name) for name in first.capabilities],
-                "arguments": printable(shlex.join([name, *account.request_flags(first)])),
+                "arguments": printable(shlex.join([name, *account.request_flags(first.tags)])),
                 "cells": [
                     cell(by_column[index]) if index in by_column else None
                     for index in range(len(columns))

@@ -41,11 +41,7 @@ def print_summary(results: Results, folder: Path, console: Console) -> None:
     _print_cases(console, "Warnings, and failures that do not count", groups.tolerated)
     _print_list(console, "Outcomes that varied", _varying_lines(brief))
     _print_list(console, "Skipped", (f"{n:>4}  {why}" for why, n in groups.skips.most_common()))
-    _print_list(
-        console,
-        "Ports not tested",
-        (f"{port.name}: {port.cause}" for port in results.untested_ports),
-    )
+    _print_list(console, "Ports not tested", map(str, results.untested_ports))
     _print_list(console, "Notices", _first_notices(groups.notices))
     _print_list(
         console, "The fleet", (line for each in groups_of(results) for line in each.lines())

@@ -4,7 +4,6 @@ import shlex
 from collections import Counter
 from typing import Optional
 
-from ..certificate import is_not_the_devices
 from ..model import FAILURES, WORST_FIRST, Case, Outcome, Run
 from ..text import one_line, printable
 
@@ -12,12 +11,12 @@ _CHECKED = (Outcome.FAIL, Outcome.WARN)
 
 
 def is_red(case: Case) -> bool:
-    excused = case.provisional or (is_not_the_devices(case) and bool(case.finding))
+    excused = case.provisional or (case.is_not_the_devices and bool(case.finding))
     return case.outcome in FAILURES and (bool(case.harm) or not excused)
 
 
 def labels(case: Case) -> list[str]:
-    owner = [case.owner.value] if case.owner and is_not_the_devices(case) else []
+    owner = [case.owner.value] if case.owner and case.is_not_the_devices else []
     return ["provisional"] * case.provisional + ["known"] * bool(case.finding) + owner
 
 

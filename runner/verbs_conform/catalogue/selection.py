@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Optional
 
-from verbs_conform_reports.account import TAGS_ON_REQUEST
+from verbs_conform_reports.account import TAGS_ON_REQUEST, request_flags
 from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.text import clipped
 
@@ -75,9 +75,8 @@ def select_to_run(
     withheld = set(TAGS_ON_REQUEST).difference(tags)
     runnable = [entry for entry in chosen if withheld.isdisjoint(entry["tags"])]
     if not runnable:
-        needed = sorted(withheld.intersection(tag for entry in chosen for tag in entry["tags"]))
-        flags = " ".join(f"--tag {tag}" for tag in needed)
-        raise UsageError(f"the selected cases run only on request: add {flags}")
+        flags = request_flags({tag for entry in chosen for tag in entry["tags"]} & withheld)
+        raise UsageError(f"the selected cases run only on request: add {' '.join(flags)}")
     return runnable
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from verbs_conform_reports.application_views import assess_ports
 from verbs_conform_reports.applications import Assessment, Prognosis, Reason
-from verbs_conform_reports.certificate import Prediction, is_not_the_devices
+from verbs_conform_reports.certificate import Prediction
 from verbs_conform_reports.model import FAILURES, Effect, Results
 
 from ..findings import shipped
@@ -31,14 +31,14 @@ def appraise(results: Results) -> Appraisal:
     of_the_device = set()
     for run in results.runs:
         for case in run.cases:
-            if case.owner and not is_not_the_devices(case):
+            if case.owner and not case.is_not_the_devices:
                 of_the_device.add(case.id)
             if case.outcome in FAILURES and not case.is_the_peers:
                 shipped().attribute(today := replace(case), run)
                 found = [*effects.get(case.id, []), *case.effects, *today.effects]
                 effects[case.id] = gravest_first(found)
     of_the_host = {
-        case.id for run in results.runs for case in run.cases if is_not_the_devices(case)
+        case.id for run in results.runs for case in run.cases if case.is_not_the_devices
     } - of_the_device
     [port] = assess_ports(results)
     return Appraisal(effects, [_prediction(each, of_the_host) for each in port.assessments])

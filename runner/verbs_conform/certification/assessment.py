@@ -16,10 +16,8 @@ from verbs_conform_reports.certificate import (
     Standing,
     Waiver,
     WaiverUse,
-    is_not_the_devices,
 )
 from verbs_conform_reports.model import (
-    AT_THE_PEER,
     FAILURES,
     WORST_FIRST,
     Case,
@@ -110,7 +108,7 @@ def in_both_roles(run: Run, responder: Optional[Run] = None) -> Run:
 
 
 def _is_anothers(case: Case) -> bool:
-    return is_not_the_devices(case) or case.is_the_peers
+    return case.is_not_the_devices or case.is_the_peers
 
 
 def _judge_set(case_set: CaseSet, cases: dict[str, Case], uses: list[WaiverUse]) -> SetResult:
@@ -119,13 +117,13 @@ def _judge_set(case_set: CaseSet, cases: dict[str, Case], uses: list[WaiverUse])
     for name in case_set.cases:
         case = cases[name]
         lacking = case.outcome is Outcome.UNSUPPORTED
-        if lacking and case.message.startswith(AT_THE_PEER) and not case.provisional:
+        if lacking and case.peer_lacks and not case.provisional:
             result.unjudged.append(case.id)  # The device has the feature, so it must be judged.
         elif case.provisional or (lacking and name not in case_set.essential):
             result.inapplicable.append(case.id)
         elif case.outcome in (Outcome.PASS, Outcome.WARN):
             result.met.append(case.id)
-        elif case.outcome in FAILURES and is_not_the_devices(case) and of_the_device:
+        elif case.outcome in FAILURES and case.is_not_the_devices and of_the_device:
             # A required feature must be shown to work, whoever's bug is in the way.
             essential = name in case_set.essential
             (result.unjudged if essential else result.not_the_devices).append(case.id)

@@ -53,9 +53,7 @@ def draft(results: Results, profile: Profile, existing: list[Waiver]) -> list[st
 
 
 def _is_the_devices_error(case: Case) -> bool:
-    return (
-        case.outcome is Outcome.ERROR and not case.is_the_peers and case.owner in (None, "device")
-    )
+    return case.outcome is Outcome.ERROR and not (case.is_the_peers or case.is_not_the_devices)
 
 
 def _erratum_of(case: Case) -> object:

@@ -69,7 +69,7 @@ def main(flags: Namespace) -> int:
     verdicts = {each.prognosis for port in ports for each in port.assessments}
     if Prognosis.WILL_NOT_WORK in verdicts:
         return ExitCode.RED
-    left_open = Prognosis.UNKNOWN in verdicts or not ports or _untested(results)
+    left_open = Prognosis.UNKNOWN in verdicts or not ports or results.missed_ports
     return ExitCode.INCOMPLETE if left_open else ExitCode.GREEN
 
 
@@ -82,7 +82,8 @@ def _stored(path: Path, settings: RunSettings) -> Results:
     applications = load_applications(catalogue, settings.selection.applications)
     results, ids = load_results(path), current_ids(catalogue)
     for case in (case for run in results.runs for case in run.cases):
-        case.id = ids.get(case.id, case.id)
+        if ids.get(case.id, case.id) != case.id:  # A case that is changed needs its own memory.
+            case.id = ids[case.id]
     return replace(results, applications=applications)
 
 
@@ -102,12 +103,8 @@ class _ProgressOnly(TerminalDisplay):
         self.say(f"Results: {folder}")
 
 
-def _untested(results: Results) -> list[str]:
-    return [f"{each.name}: {each.cause}" for each in results.untested_ports if not each.by_choice]
-
-
 def _remarks(ports: list[Port], results: Results) -> list[str]:
-    remarks = [f"Not tested: {line}" for line in _untested(results)]
+    remarks = [f"Not tested: {port}" for port in results.missed_ports]
     if not ports:
         remarks.append("No port was tested, so nothing can be told.")
     if any(each.prognosis is Prognosis.UNKNOWN for port in ports for each in port.assessments):

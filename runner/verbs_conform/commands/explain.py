@@ -3,8 +3,8 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from verbs_conform_reports.account import TAGS_ON_REQUEST, Row, as_text
-from verbs_conform_reports.model import TRANSPORTS
+from verbs_conform_reports.account import Row, as_text, request_flags
+from verbs_conform_reports.model import TRANSPORT_NAMES, TRANSPORTS
 from verbs_conform_reports.text import printable
 
 from ..catalogue.selection import select
@@ -16,7 +16,6 @@ _LEVELS = {
     "should": "should: the case warns where this does not hold",
     "observe": "observe: providers may differ, so the case records what it sees",
 }
-_TRANSPORT_NAMES = {"infiniband": "InfiniBand", "roce": "RoCE", "iwarp": "iWARP"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -52,16 +51,16 @@ def _of_case(entry: Entry, program: str) -> str:
         ("former ids", ", ".join(entry["former_ids"])),
         ("deadline", f"{entry['deadline']:g} s"),
         ("source", f"{entry['file']}:{entry['line']}"),
-        ("run", shlex.join([program, entry["id"], *_tag_flags([entry])])),
+        ("run", shlex.join([program, entry["id"], *request_flags(entry["tags"])])),
     ]
     return _block(entry["id"], rows)
 
 
 def _of_finding(finding: Finding, catalogue: list[Entry], program: str) -> str:
     ids = shipped().cases_of(finding.id)
-    entries = [entry for entry in catalogue if entry["id"] in ids]
+    tags = [entry["tags"] for entry in catalogue if entry["id"] in ids]
     # --tag narrows a selection, so it helps only if every case has that tag.
-    tags = _tag_flags(entries) if all(_tag_flags([entry]) for entry in entries) else []
+    flags = request_flags(set().union(*tags)) if all(map(request_flags, tags)) else []
     rows = [
         ("title", finding.title),
         ("owner", finding.owner.value + (f" ({finding.provider})" if finding.provider else "")),
@@ -72,7 +71,7 @@ def _of_finding(finding: Finding, catalogue: list[Entry], program: str) -> str:
             "the kernel reports a fault, so a host's run withholds it" * finding.harms_the_kernel,
         ),
         *(("case", "\n  ".join([name, *_checks(finding, name)])) for name in ids),
-        ("run", shlex.join([program, "--finding", finding.id, *tags])),
+        ("run", shlex.join([program, "--finding", finding.id, *flags])),
     ]
     return _block(finding.id, rows)
 
@@ -88,7 +87,7 @@ def _level(entry: Entry) -> str:
     binds = entry.get("transports", TRANSPORTS)
     if entry["level"] != "must" or set(TRANSPORTS) <= set(binds):
         return _LEVELS.get(entry["level"], entry["level"])
-    names = " and ".join(_TRANSPORT_NAMES.get(each, each) for each in binds)
+    names = " and ".join(TRANSPORT_NAMES.get(each, each) for each in binds)
     return (
         f"must on {names}: the case fails there where this does not hold\n"
         "should on other transports, which its sources do not bind: there it only warns"
@@ -98,11 +97,6 @@ def _level(entry: Entry) -> str:
 def _in_brief(finding: Finding) -> str:
     facts = ", ".join(filter(None, (f"in {finding.component}", finding.fix)))
     return f"{finding.id} ({facts})\n{finding.title}"
-
-
-def _tag_flags(entries: list[Entry]) -> list[str]:
-    tags = [tag for tag in TAGS_ON_REQUEST if any(tag in entry["tags"] for entry in entries)]
-    return [word for tag in tags for word in ("--tag", tag)]
 
 
 def _block(heading: str, rows: list[Row]) -> str:

@@ -68,9 +68,7 @@ class Workers:
     def only_port(self) -> PortUnderTest:
         ports = {each.name: each for each in reversed(self.inventory.ports)}
         if not ports:
-            raise Unavailable(
-                f"{self.inventory.untested[0].name}: {self.inventory.untested[0].cause}"
-            )
+            raise Unavailable(str(self.inventory.untested[0]))
         if len(ports) > 1:
             names = ", ".join(sorted(map(str, ports)))
             raise UsageError(f"this command takes one port: give --device one of {names}")

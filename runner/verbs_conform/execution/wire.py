@@ -2,12 +2,11 @@
 
 from typing import Optional
 
-from verbs_conform_reports.model import Outcome
+from verbs_conform_reports.model import TRANSPORT_NAMES, Outcome
 
 from .jobs import Job
 from .judge import Result, bare_result
 
-_TRANSPORTS = {"roce": "RoCE", "iwarp": "iWARP"}
 _HOW_TO_ASK = "wire cases run only when asked: pass --scripted-peer INTERFACE|IP"
 
 
@@ -16,8 +15,8 @@ def settled_wire_case(job: Job, requested: bool) -> Optional[Result]:
     needs = job.entry["needs"]
     if "scripted_peer" not in needs:
         return None
-    if other := next((n for n in needs if n in _TRANSPORTS and n != job.port.port.transport), None):
-        why = f"the case applies only to {_TRANSPORTS[other]}"
+    if others := [n for n in needs if n in TRANSPORT_NAMES and n != job.port.port.transport]:
+        why = f"the case applies only to {TRANSPORT_NAMES[others[0]]}"
         result = bare_result(job.entry, Outcome.UNSUPPORTED, why)
     elif not requested:
         result = bare_result(job.entry, Outcome.SKIP, _HOW_TO_ASK)

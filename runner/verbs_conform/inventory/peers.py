@@ -33,7 +33,7 @@ def pair(
         else:
             left_out.append(port.left_out(cause))
     if not runs:
-        causes = "".join(f"\n  {port.name}: {port.cause}" for port in left_out)
+        causes = "".join(f"\n  {port}" for port in left_out)
         raise Unavailable(f"no port can be tested against this peer:{causes}")
     return runs, left_out
 

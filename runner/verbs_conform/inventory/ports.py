@@ -102,9 +102,9 @@ def choose_ports(
             # A crash is a failure of the device, so the run goes on and records it.
             failed = next(each for each in untested if each.device == name.device)
             if not failed.crashed:
-                raise Unavailable(f"{failed.name}: {failed.cause}")
+                raise Unavailable(str(failed))
     if not (tested or any(each.crashed for each in untested)):
-        causes = "".join(f"\n  {port.name}: {port.cause}" for port in untested)
+        causes = "".join(f"\n  {port}" for port in untested)
         raise Unavailable(
             f"no port can be tested:{causes}\nTo test the software providers instead, add --lab."
         )

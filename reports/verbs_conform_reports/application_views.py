@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from .applications import Assessment, Prognosis, Reason, assess
+from .console import plain_table
 from .markdown_text import code, section
 from .matrix import columns_of
 from .model import Results, Run
@@ -138,7 +138,7 @@ def _table(rows: list[list[Answer]]) -> Table:
     columns: dict[tuple[Prognosis, ...], list[str]] = {}
     for label, column in verdicts.items():
         columns.setdefault(tuple(column), []).append(label)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = plain_table()
     for heading in ("application", "--app", *(some(each, 2) for each in columns.values())):
         table.add_column(Text(one_line(heading)), overflow="fold")
     for row, *cells in zip(rows, *columns):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from .certificate import Certificate, FaultKind, Role, WaiverUse
+from .console import plain_table
 from .model import Effect
 from .text import counted, one_line, some
 
@@ -44,7 +44,7 @@ def print_certificate(certificate: Certificate, console: Console) -> None:
 
 
 def _table(certificate: Certificate) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table()
     table.add_column("set", overflow="fold")
     table.add_column("verdict")
     for title in certificate.counts(certificate.sets[0]):

@@ -4,7 +4,9 @@ import os
 import sys
 from typing import IO, Any, cast
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 from .model import FAILURES, Outcome
 
@@ -18,6 +20,10 @@ def open_console() -> Console:
     if not console.is_terminal:
         console.width = 200
     return console
+
+
+def plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
 class _ExpendableOutput:

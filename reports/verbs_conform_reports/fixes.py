@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from .account import rerun_words
 from .conclusion import every_case, is_red
 from .model import Outcome, Results, Run, Verdict
+from .text import counted
 
 
 def fix_lines(results: Results) -> list[str]:
@@ -46,7 +47,7 @@ def _fixes_on(run: Run) -> Iterator[str]:
             "changed": counts[Verdict.CHANGED],
             "not run": size - ran,
         }
-        extent = f"{fixed} of {size} case{'s' * (size != 1)}"
+        extent = f"{fixed} of {counted(size, 'case')}"
         extent += "".join(f", {number} {how}" for how, number in rest.items() if number)
         if fixed:
             yield f"{'FIXED' if fixed == ran else 'PARTLY FIXED'} {name} ({extent})"

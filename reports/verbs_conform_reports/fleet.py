@@ -35,8 +35,7 @@ class Group:
 
     @property
     def label(self) -> str:
-        others = len(self.runs) - 1
-        return self.runs[0].name + (f" and {others} more" if others else "")
+        return some([run.name for run in self.runs], 1)
 
     def lines(self) -> Iterator[str]:
         first = self.runs[0]

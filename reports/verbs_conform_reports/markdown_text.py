@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from .text import one_line, printable
+from .text import clipped, one_line, printable
 
 _LONGEST_SPAN = 300
 
 
 def code(text: str) -> str:
     """Unlike escaped text, a code span cannot become a link or mention anyone."""
-    text = one_line(text)
-    if len(text) > _LONGEST_SPAN:
-        text = text[:_LONGEST_SPAN] + "..."
+    text = clipped(one_line(text), _LONGEST_SPAN)
     fence = "`" * (_longest_backticks(text) + 1)
     return f"{fence} {text} {fence}" if "`" in text or not text else f"{fence}{text}{fence}"
 

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -13,7 +12,7 @@ from . import account
 from .application_views import print_applications, worth_reporting
 from .case_ids import parameters_of
 from .conclusion import ExitCode, conclude
-from .console import STYLES
+from .console import STYLES, plain_table
 from .digest import Located, alike, digest, in_full, peer_lines
 from .ends import end_lines, with_named_ends
 from .fixes import fix_lines, update_command
@@ -65,7 +64,7 @@ def print_summary(results: Results, folder: Path, console: Console) -> None:
 def _table(results: Results, labels: list[str]) -> Table:
     counts = [run.counts() for run in results.runs]
     outcomes = [o for o in Outcome if o in _ALWAYS_COUNTED or any(each[o] for each in counts)]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table()
     for title in ("device", "transport", "provider"):
         table.add_column(title, overflow="fold")
     for outcome in outcomes:

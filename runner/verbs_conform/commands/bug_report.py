@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from verbs_conform_reports.conclusion import ExitCode
-from verbs_conform_reports.text import one_line
 
 from ..catalogue.suite import Suite
 from ..reproduction.mail import advice, mail
 from ..reproduction.session import Bug
 from ..store.folders import write_files
 from ..support.errors import UsageError
+from ..support.messages import say_on_stderr
 from .reproduce import add_bug_arguments, finding_of, outcome_for
 
 
@@ -30,10 +30,10 @@ def main(flags: Namespace) -> int:
         raise UsageError(f"{flags.out} exists; give --out another file")
     if flags.out and not flags.out.parent.is_dir():
         raise UsageError(f"there is no folder {flags.out.parent}")
-    with outcome_for(flags, bug, _say) as outcome:
+    with outcome_for(flags, bug, say_on_stderr) as outcome:
         case, run, finding = outcome.case, outcome.run, finding_of(bug, outcome)
     if not (case and run):
-        _say(f"There is nothing to report: {'; '.join(outcome.reasons)}.")
+        say_on_stderr(f"There is nothing to report: {'; '.join(outcome.reasons)}.")
         return ExitCode.NOTHING_JUDGED
     text = mail(case, run, finding, outcome.reproducer, next(iter(outcome.reasons), ""))
     if flags.out:
@@ -42,7 +42,3 @@ def main(flags: Namespace) -> int:
         print(text, flush=True)
     print(advice(case, run, finding), file=sys.stderr)
     return ExitCode.GREEN
-
-
-def _say(line: str) -> None:
-    print(one_line(line), file=sys.stderr, flush=True)

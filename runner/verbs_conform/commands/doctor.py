@@ -3,14 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
 from verbs_conform_reports.capabilities import from_survey
 from verbs_conform_reports.capability_table import capability_table
 from verbs_conform_reports.conclusion import ExitCode
-from verbs_conform_reports.console import open_console
+from verbs_conform_reports.console import open_console, plain_table
 from verbs_conform_reports.text import counted, one_line
 
 from ..agent.survey import Device, Host, Port
@@ -79,7 +77,7 @@ def _print_capabilities(devices: list[Device]) -> None:
     )
     if not sheets.columns:
         return
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table()
     table.add_column("Advertised (a run tests it)")
     table.add_column("name", style="dim")
     for label in sheets.columns:

@@ -3,12 +3,9 @@
 import contextlib
 import os
 import signal
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-
-from verbs_conform_reports.text import one_line
 
 from ..agent.attachment import Attachment
 from ..agent.terminal import own_streams
@@ -18,6 +15,7 @@ from ..config.settings import Placement, from_flags
 from ..execution.kernel_log import find_reports
 from ..execution.pool import open_workers
 from ..support.errors import UsageError
+from ..support.messages import say_on_stderr
 from ..support.signals import signals_as_interrupts
 
 _SHELL = ["/bin/bash", "--noprofile", "--norc"]
@@ -53,22 +51,20 @@ def main(flags: Namespace) -> int:
     variables["PATH"] = os.pathsep.join(dict.fromkeys([*os.get_exec_path(), *_SYSTEM_PATH]))
     if not flags.command:
         variables["PS1"] = _PROMPT
-    with signals_as_interrupts(), open_workers(Suite.locate(), placement, say=_say) as workers:
+    with (
+        signals_as_interrupts(),
+        open_workers(Suite.locate(), placement, say=say_on_stderr) as workers,
+    ):
         worker = workers.only_worker()
         worker.start()
         with own_streams() as attachment, _passing_ctrl_c_on(attachment):
             finished = worker.shell(folder).attach(flags.command or _SHELL, attachment, variables)
     for report in find_reports(finished.kernel_log)[:1]:
-        _say(f"The guest's kernel reported a fault: {report.lines[0]}")
+        say_on_stderr(f"The guest's kernel reported a fault: {report.lines[0]}")
         for frame in finished.kernel_backtrace:
-            _say(f"  {frame}")
+            say_on_stderr(f"  {frame}")
     assert finished.status is not None
     return finished.status
-
-
-def _say(line: str) -> None:
-    """Standard output is the command's alone."""
-    print(one_line(line), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Callable, Optional
 
 from verbs_conform_reports.conclusion import ExitCode
-from verbs_conform_reports.text import one_line
 
 from ..catalogue.suite import Suite
 from ..config.flags import borrow_flags
@@ -19,6 +18,7 @@ from ..reproduction.mail import reason_for_privacy
 from ..reproduction.session import Bug, Outcome, reproduced
 from ..store.folders import make_folder, write_files, writing_in
 from ..support.errors import UsageError
+from ..support.messages import say
 from ..support.signals import signals_as_interrupts
 
 _BORROWED = (
@@ -70,20 +70,20 @@ def main(flags: Namespace) -> int:
     for name in (bug.name, f"{bug.name}.c") if flags.out else ():
         if (flags.out / name).exists():
             raise UsageError(f"{flags.out} holds {name} already; give --out another folder")
-    with outcome_for(flags, bug, _say) as outcome:
+    with outcome_for(flags, bug, say) as outcome:
         if not (outcome.case and outcome.run):
-            _say(f"There is nothing to reproduce: {'; '.join(outcome.reasons)}.")
+            say(f"There is nothing to reproduce: {'; '.join(outcome.reasons)}.")
             return ExitCode.NOTHING_JUDGED
-        _say(f"{outcome.case.id} on {outcome.run.name}: {outcome.case.message}")
+        say(f"{outcome.case.id} on {outcome.run.name}: {outcome.case.message}")
         if not (reproducer := outcome.reproducer):
-            _say(f"No reproducer could be made, because {outcome.reasons[0]}.")
-            _say("--trace shows the case's calls.")
+            say(f"No reproducer could be made, because {outcome.reasons[0]}.")
+            say("--trace shows the case's calls.")
             return ExitCode.RED
         program = make_folder(flags.out) / bug.name
         write_files(program.parent, {f"{bug.name}.c": reproducer.source.encode()})
         with writing_in(program.parent):
             shutil.copy(reproducer.program, program)
-    _say(
+    say(
         f"Wrote {program}.c, of {reproducer.lines} lines. Compiled and run, it {reproducer.ending}."
     )
     words = [
@@ -91,11 +91,7 @@ def main(flags: Namespace) -> int:
         outcome.run.device,
     ]
     words += [str(outcome.run.port)] * (outcome.run.port != 1)
-    _say(f"To run it again{', in `verbs-conform lab`' * bool(flags.lab)}: {shlex.join(words)}")
+    say(f"To run it again{', in `verbs-conform lab`' * bool(flags.lab)}: {shlex.join(words)}")
     if reason := reason_for_privacy(outcome.case, finding_of(bug, outcome)):
-        _say(f"Do not publish it: {reason}. `verbs-conform bug-report` says where to send it.")
+        say(f"Do not publish it: {reason}. `verbs-conform bug-report` says where to send it.")
     return ExitCode.GREEN
-
-
-def _say(line: str) -> None:
-    print(one_line(line), flush=True)

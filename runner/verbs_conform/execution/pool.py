@@ -16,6 +16,7 @@ from ..catalogue.suite import Suite
 from ..config.settings import CaseSettings, Debugging, Placement
 from ..inventory.hosts import Inventory
 from ..inventory.ports import PortUnderTest
+from ..support import messages
 from ..support.errors import Unavailable, UsageError
 from .worker import Worker
 
@@ -122,7 +123,7 @@ def open_workers(
     placement: Placement,
     settings: Optional[CaseSettings] = None,
     logs: Optional[Path] = None,
-    say: Callable[[str], None] = print,
+    say: Callable[[str], None] = messages.say,
     debugging: Optional[Debugging] = None,
 ) -> Iterator[Workers]:
     """Without `logs`, the consoles go to a temporary folder, which is kept only after a failure."""

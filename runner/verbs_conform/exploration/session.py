@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Optional
 
 from verbs_conform_reports.conclusion import ExitCode
-from verbs_conform_reports.text import counted, one_line
+from verbs_conform_reports.text import counted
 
 from ..baseline.model import Baseline
 from ..store.folders import write_files
 from ..support.errors import UsageError
+from ..support.messages import say
 from . import habits, output
 from .driver import Driver
 from .operations import known_to_be_broken
@@ -40,7 +41,7 @@ def explore(
 ) -> ExitCode:
     without = f", without {', '.join(left_out)}" if left_out else ""
     name = f"{driver.port.name}{' (a device model)' * driver.port.is_model}"
-    _say(f"Exploring {name} with seed {driver.worker.settings.seed}{without}")
+    say(f"Exploring {name} with seed {driver.worker.settings.seed}{without}")
     search, interrupted = Search(driver), False
     try:
         for failure in search.run(numbers, 60 * (minutes or math.inf)):
@@ -57,9 +58,9 @@ def explore(
         (folder / output.IN_PROGRESS_FILE).unlink(missing_ok=True)
 
     if driver.worker.host_is_unfit:
-        _say(f"The exploration has stopped, because {driver.worker.host_is_unfit}.")
+        say(f"The exploration has stopped, because {driver.worker.host_is_unfit}.")
     alike = sum(len(each.alike) for each in search.failures)
-    _say(
+    say(
         f"{counted(search.sequences, 'sequence')} and {counted(search.calls, 'call')} in "
         f"{search.seconds:.0f} s: {counted(len(search.failures), 'failure')}"
         + (f", and {alike} more of the same kinds" if alike else "")
@@ -73,15 +74,11 @@ def explore(
 def _announce(failure: Failure, folder: Path) -> None:
     trial = failure.smallest
     if not failure.is_shrunk:
-        _say(f"Sequence {failure.number} breaks the rule that {trial.rule}")
+        say(f"Sequence {failure.number} breaks the rule that {trial.rule}")
         return
-    _say(f"  {trial.detail}")
-    _say(
+    say(f"  {trial.detail}")
+    say(
         f"  Shrunk from {failure.original.calls} to {counted(trial.calls, 'call')}, with "
         f"{', '.join(sorted(trial.operations)) or 'no QP'}. {output.reliability_of(failure)}"
     )
-    _say(f"  {folder / output.stem_of(failure)}.c")
-
-
-def _say(line: str) -> None:
-    print(one_line(line), flush=True)
+    say(f"  {folder / output.stem_of(failure)}.c")

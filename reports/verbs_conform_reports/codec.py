@@ -22,6 +22,9 @@ _TYPE_NAMES = {
 class FormatError(ValueError):
     """Stored data does not have the shape that its format gives."""
 
+    def within(self, member: str) -> "FormatError":
+        return FormatError(f"{member}: {self}")
+
 
 def encode(value: object) -> str:
     return json.dumps(value, default=vars, separators=(",", ":"))
@@ -59,13 +62,12 @@ def _decoder(kind: Any) -> Decoder:
         present = _decoder(arguments[0])
         return lambda value: None if value is None else present(value)
     if origin is list:
-        element = _decoder(arguments[0])
-        return lambda value: [element(each) for each in _expect(list, value)]
+        return list_decoder(_decoder(arguments[0]))
     if origin is dict:
         member = _decoder(arguments[1])
         return lambda value: {key: member(each) for key, each in _expect(dict, value).items()}
     if dataclasses.is_dataclass(kind):
-        return _dataclass_decoder(kind)
+        return dataclass_decoder(kind)
     if issubclass(kind, Enum):
         return _enum_decoder(kind)
     return lambda value: _expect(kind, value)
@@ -82,8 +84,13 @@ def _enum_decoder(kind: type[Enum]) -> Decoder:
     return decode_enum
 
 
-def _dataclass_decoder(kind: Any) -> Decoder:
-    members = {name: _decoder(hint) for name, hint in get_type_hints(kind).items()}
+def list_decoder(element: Decoder) -> Decoder:
+    return lambda value: [element(each) for each in _expect(list, value)]
+
+
+def dataclass_decoder(kind: Any, **own: Decoder) -> Decoder:
+    """`own` replaces the decoders of those members."""
+    members = {name: _decoder(hint) for name, hint in get_type_hints(kind).items()} | own
     required = [
         each.name
         for each in dataclasses.fields(kind)
@@ -97,7 +104,7 @@ def _dataclass_decoder(kind: Any) -> Decoder:
                 try:
                     decoded[name] = members[name](member)
                 except FormatError as error:
-                    raise FormatError(f"{name}: {error}") from None
+                    raise error.within(name) from None
         for name in required:
             if name not in decoded:
                 raise FormatError(f"{name} is missing")

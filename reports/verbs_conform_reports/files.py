@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Union
 
 from .case_pool import CasePool
-from .codec import FormatError, decode, encode, require_format
+from .codec import FormatError, dataclass_decoder, decode, encode, list_decoder, require_format
 from .ends import with_named_ends
 from .json_stream import JsonStream
 from .model import FORMAT, Results, Run
@@ -40,11 +40,11 @@ def read_results(path: Path) -> Results:
 
 def _read(stream: JsonStream) -> Results:
     stored: dict[str, Any] = {}
-    runs, pool = [], CasePool()
+    runs = []
     if stream.next_is("{"):
         for name in stream.names():
             if name == "runs" and stream.next_is("["):
-                runs = [_run(each, pool) for each in stream.elements()]
+                runs = _runs(stream)
             else:
                 stored[name] = stream.value()
             if name == "format":  # The runs of a later format might not decode.
@@ -56,17 +56,12 @@ def _read(stream: JsonStream) -> Results:
     return replace(decode(Results, stored), runs=runs)
 
 
-def _run(stored: Any, pool: CasePool) -> Run:
+def _runs(stream: JsonStream) -> list[Run]:
+    decode_run = dataclass_decoder(Run, cases=list_decoder(CasePool().decoded))
     try:
-        if not (isinstance(stored, dict) and isinstance(stored.get("cases"), list)):
-            return decode(Run, stored)
-        run = decode(Run, {**stored, "cases": []})
+        return [decode_run(each) for each in stream.elements()]
     except FormatError as error:
-        raise FormatError(f"runs: {error}") from None
-    try:
-        return replace(run, cases=[pool.decoded(case) for case in stored["cases"]])
-    except FormatError as error:
-        raise FormatError(f"runs: cases: {error}") from None
+        raise error.within("runs") from None
 
 
 def _encoded(results: Results) -> Iterator[bytes]:

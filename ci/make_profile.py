@@ -15,6 +15,7 @@ sys.path.insert(0, str(ROOT / "reports"))
 from verbs_conform.catalogue.suite import Entry
 from verbs_conform.certification import profiles
 from verbs_conform.certification.profiles import CaseSet, Profile
+from verbs_conform.support.toml_strings import quoted
 from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.certificate import Role
 from verbs_conform_reports.model import TRANSPORT_NAMES
@@ -169,7 +170,7 @@ def as_toml(case_set: CaseSet) -> str:
             document[key] = value
     # tomlkit takes quadratic time over a long array.
     lists = "".join(
-        f"{key} = [\n" + "".join(f"{json.dumps(name)},\n" for name in names) + "]\n"
+        f"{key} = [\n" + "".join(f"{quoted(name)},\n" for name in names) + "]\n"
         for key, names in {"essential": case_set.essential, "cases": case_set.cases}.items()
         if names
     )

@@ -23,13 +23,14 @@ from tomlkit.items import Table
 sys.path.insert(0, str(ROOT / "runner"))
 sys.path.insert(0, str(ROOT / "reports"))
 
-from verbs_conform.baseline.writing import checks_array, quoted
+from verbs_conform.baseline.writing import checks_array
 from verbs_conform.catalogue.selection import matching
 from verbs_conform.findings import DATA
 from verbs_conform.findings.model import Finding, Findings, Signature
 from verbs_conform.findings.reading import read_findings
 from verbs_conform.store.folders import load_results
 from verbs_conform.support.errors import CommandError, UsageError
+from verbs_conform.support.toml_strings import quoted
 from verbs_conform_reports.conclusion import every_case
 from verbs_conform_reports.model import PROBLEMS, Case, Results, Run
 

@@ -8,12 +8,12 @@ import tomlkit
 from tomlkit.items import Comment, Item, Key, Table, Whitespace
 
 from verbs_conform_reports.model import Finding
-from verbs_conform_reports.text import storable
 
 from ..findings.symptoms import Symptom
 from ..support.errors import UsageError
 from ..support.toml import Source
 from ..support.toml_keys import plain_key
+from ..support.toml_strings import quoted
 from .gate import Expectation
 from .model import FORMAT, Section
 
@@ -32,12 +32,6 @@ _TOKEN = re.compile(
     r"|(?P<comment>#[^\n]*)|(?P<section>^[ \t]*\[\[\s*section\s*\]\])",
     re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
-_ESCAPES = {
-    **{code: f"\\u{code:04x}" for code in (*range(0x20), 0x7F)},
-    ord('"'): '\\"',
-    ord("\\"): "\\\\",
-    ord("\n"): "\\n",
-}
 
 
 def empty_section(section: Section) -> str:
@@ -198,8 +192,3 @@ def checks_array(symptoms: frozenset[Symptom], indent: str = "") -> str:
 
 def _strings(words: list[str]) -> str:
     return quoted(words[0]) if len(words) == 1 else f"[{', '.join(map(quoted, words))}]"
-
-
-def quoted(text: str) -> str:
-    # tomlkit.string() writes ESC as \e, which TOML 1.0 readers refuse.
-    return '"' + storable(text).translate(_ESCAPES) + '"'

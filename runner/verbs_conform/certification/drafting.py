@@ -4,13 +4,12 @@ import textwrap
 from collections import Counter
 from dataclasses import replace
 
-import tomlkit
-
 from verbs_conform_reports.case_ids import requirement_of, scenario_of
 from verbs_conform_reports.certificate import Role, Waiver
-from verbs_conform_reports.model import Case, Outcome, Results
-from verbs_conform_reports.text import one_line, some, storable
+from verbs_conform_reports.model import Case, Effect, Outcome, Results, Run
+from verbs_conform_reports.text import one_line, some
 
+from ..support.toml_strings import quoted
 from .appraisal import appraise
 from .assessment import assess, cases_by_any_id, in_both_roles
 from .profiles import Profile
@@ -30,26 +29,31 @@ def draft(results: Results, profile: Profile, existing: list[Waiver]) -> list[st
             errata.setdefault(_erratum_of(cases[name]), []).append(cases[name])
 
     sizes = Counter(map(requirement_of, profile.cases_for(run.transport)))
-    drafts = []
-    for failed in errata.values():
-        words = dict.fromkeys(e.words for case in failed for e in effects.get(case.id, []))
-        comments = [f"What goes wrong: {some(list(words), 4) or 'the run does not show'}."]
-        comments += dict.fromkeys(f"Requirement: {case.requirement}" for case in failed)
-        table = tomlkit.table()
-        table["title"] = storable(
-            "; ".join(e.title for e in failed[0].finding) or _title(failed[0])
-        )
-        table["reason"], table["link"] = "", ""
-        table["vendor_id"] = tomlkit.value(f"{run.environment.get('vendor_id') or 0:#06x}")
-        table["part_id"] = run.environment.get("part_id") or 0
-        table.update(
-            {k: storable(v) for k, v in versions_of(run).items() if v and k != "rdma_core"}
-        )
-        table["cases"] = names = tomlkit.array().multiline(True)
-        names.extend(map(storable, _names(failed, sizes)))
-        lines = (f"# {line}\n" for each in comments for line in textwrap.wrap(one_line(each), 98))
-        drafts.append(f"{''.join(lines)}[[waiver]]\n{tomlkit.dumps(table)}")
-    return drafts
+    return [
+        _comments(failed, effects) + _waiver(run, failed, _names(failed, sizes))
+        for failed in errata.values()
+    ]
+
+
+def _comments(failed: list[Case], effects: dict[str, list[Effect]]) -> str:
+    words = dict.fromkeys(each.words for case in failed for each in effects.get(case.id, []))
+    comments = [f"What goes wrong: {some(list(words), 4) or 'the run does not show'}."]
+    comments += dict.fromkeys(f"Requirement: {case.requirement}" for case in failed)
+    return "".join(f"# {line}\n" for each in comments for line in textwrap.wrap(one_line(each), 98))
+
+
+def _waiver(run: Run, failed: list[Case], names: list[str]) -> str:
+    first, fact = failed[0], run.environment.get
+    title = "; ".join(each.title for each in first.finding) or f"Does not hold: {first.requirement}"
+    versions = {key: value for key, value in versions_of(run).items() if key != "rdma_core"}
+    lines = [
+        *("[[waiver]]", f"title = {quoted(title)}", 'reason = ""', 'link = ""'),
+        f"vendor_id = {fact('vendor_id') or 0:#06x}",
+        f"part_id = {fact('part_id') or 0:d}",
+        *(f"{key} = {quoted(value)}" for key, value in versions.items() if value),
+        *("cases = [", *(f"    {quoted(name)}," for name in names), "]"),
+    ]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _is_the_devices_error(case: Case) -> bool:
@@ -62,10 +66,6 @@ def _erratum_of(case: Case) -> object:
         return tuple(finding.id for finding in case.finding)
     seen = case.failed_checks[0].seen if case.failed_checks else case.signal
     return scenario_of(case.id), case.outcome, seen
-
-
-def _title(case: Case) -> str:
-    return f"Does not hold: {case.requirement}"
 
 
 def _names(failed: list[Case], sizes: "Counter[str]") -> list[str]:

@@ -306,6 +306,11 @@ class Run:
         """A name that is unique among the runs of one set of results."""
         return self.tested_end + (f" as {self.role}" if self.role else "")
 
+    def answers_to(self, name: str) -> bool:
+        """Whether `--device` names this run, as [HOST/]NAME[:PORT] or in full."""
+        ports = (self.device, self.port_name)
+        return name in (self.name, *ports, *(f"{self.host}/{port}" for port in ports))
+
     @property
     def peer_environment(self) -> dict[str, Any]:
         facts = self.environment.get("peer")

@@ -256,3 +256,11 @@ def test_list_shows_a_profiles_cases(bench, certifier):
     assert [line for line in out.splitlines() if line[0] != " "] == [SEND, POLL]
     assert "in the profile's core" in out
     assert "this build lacks a case" in bench.command("list", "--profile").err
+
+
+@pytest.mark.parametrize("name", ["acme0", "acme0:1", "node/acme0", "node/acme0:1"])
+def test_waivers_finds_another_hosts_port_as_baseline_does(bench, certifier, hosts, name):
+    bench.cases[SEND] = failure()
+    bench.run("--host", "node")
+    done = bench.command("waivers", bench.out, "--profile", certifier.profile, "--device", name)
+    assert (done.code, "Drafted 1 waiver" in done.err) == (0, True)

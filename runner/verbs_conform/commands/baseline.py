@@ -94,15 +94,10 @@ def _runs_on(devices: list[str], runs: list[Run], path: Path) -> list[Run]:
     if not runs:
         raise UsageError(f"{path} holds no run")
     for device in devices:
-        if not any(device in _names_of(run) for run in runs):
+        if not any(run.answers_to(device) for run in runs):
             known = ", ".join(run.name for run in runs)
             raise UsageError(f"{path} has no results for {device}, only for {known}")
-    return [run for run in runs if not devices or not _names_of(run).isdisjoint(devices)]
-
-
-def _names_of(run: Run) -> set[str]:
-    ports = {run.device, run.port_name}
-    return {run.name, *ports, *(f"{run.host}/{port}" for port in ports)}
+    return [run for run in runs if not devices or any(map(run.answers_to, devices))]
 
 
 @contextlib.contextmanager

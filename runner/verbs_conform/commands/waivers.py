@@ -55,11 +55,7 @@ def _load(path: Path, named: Optional[str]) -> tuple[Results, Profile]:
 
 
 def _of_one_port(results: Results, wanted: Optional[str]) -> Results:
-    runs = [
-        run
-        for run in results.runs
-        if wanted in (None, run.tested_end, run.tested_end.rpartition(":")[0])
-    ]
+    runs = [run for run in results.runs if wanted is None or run.answers_to(wanted)]
     if len({run.tested_end for run in runs}) != 1:
         ports = some(list(dict.fromkeys(run.tested_end for run in results.runs)), 8) or "none"
         raise UsageError(one_line(f"waivers are for one port: give --device one of {ports}"))

@@ -226,6 +226,12 @@ def test_the_mail_has_the_rule_its_source_and_the_versions():
     assert re.search(r"first bad +Linux 6\.12", text)
 
 
+def test_the_mails_command_asks_for_a_case_that_runs_only_on_request():
+    text = mail(failed_case(tags=["disruptive"]), RUN, None, None, "it is a race")
+
+    assert "verbs-conform a/b --device rxe0 --tag disruptive --trace" in text
+
+
 @pytest.mark.parametrize(
     ("members", "finding"),
     [

@@ -12,7 +12,7 @@ from ..reproduction.session import Bug
 from ..store.folders import write_files
 from ..support.errors import UsageError
 from ..support.messages import say_on_stderr
-from .reproduce import add_bug_arguments, finding_of, outcome_for
+from .reproduce import add_bug_arguments, finding_of, reproduction_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,12 +30,12 @@ def main(flags: Namespace) -> int:
         raise UsageError(f"{flags.out} exists; give --out another file")
     if flags.out and not flags.out.parent.is_dir():
         raise UsageError(f"there is no folder {flags.out.parent}")
-    with outcome_for(flags, bug, say_on_stderr) as outcome:
-        case, run, finding = outcome.case, outcome.run, finding_of(bug, outcome)
+    with reproduction_of(flags, bug, say_on_stderr) as result:
+        case, run, finding = result.case, result.run, finding_of(bug, result)
     if not (case and run):
-        say_on_stderr(f"There is nothing to report: {'; '.join(outcome.reasons)}.")
+        say_on_stderr(f"There is nothing to report: {'; '.join(result.reasons)}.")
         return ExitCode.NOTHING_JUDGED
-    text = mail(case, run, finding, outcome.reproducer, next(iter(outcome.reasons), ""))
+    text = mail(case, run, finding, result.reproducer, next(iter(result.reasons), ""))
     if flags.out:
         write_files(flags.out.parent, {flags.out.name: text.encode(errors="replace")})
     else:

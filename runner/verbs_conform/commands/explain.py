@@ -9,7 +9,7 @@ from verbs_conform_reports.text import printable
 
 from ..catalogue.selection import select
 from ..catalogue.suite import Entry, Suite
-from ..findings import Finding, shipped
+from ..findings import Finding, names_a_finding, shipped
 
 _LEVELS = {
     "must": "must: the case fails where this does not hold",
@@ -27,17 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(flags: Namespace) -> int:
     suite = Suite.locate()
     catalogue, program = suite.catalogue(), suite.command()
-    if _names_a_finding(flags.case):
+    if names_a_finding(flags.case):
         texts = [_of_finding(shipped().named(flags.case), catalogue, program)]
     else:
         texts = [_of_case(entry, program) for entry in select(catalogue, [flags.case])]
     print(printable("\n\n".join(texts)))
     return 0
-
-
-def _names_a_finding(word: str) -> bool:
-    """A case's id has slashes, and a finding's has hyphens."""
-    return "-" in word and not any(mark in word for mark in "/*?")
 
 
 def _of_case(entry: Entry, program: str) -> str:

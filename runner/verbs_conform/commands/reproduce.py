@@ -15,7 +15,7 @@ from ..config.flags import borrow_flags
 from ..config.settings import CaseSettings, Placement, from_flags
 from ..findings import Finding, shipped
 from ..reproduction.mail import reason_for_privacy
-from ..reproduction.session import Bug, Outcome, reproduced
+from ..reproduction.session import Bug, Reproduction, reproduced
 from ..store.folders import make_folder, write_files, writing_in
 from ..support.errors import UsageError
 from ..support.messages import say
@@ -49,19 +49,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def outcome_for(flags: Namespace, bug: Bug, say: Callable[[str], None]) -> Iterator[Outcome]:
+def reproduction_of(
+    flags: Namespace, bug: Bug, say: Callable[[str], None]
+) -> Iterator[Reproduction]:
     placement, settings = from_flags(Placement, flags), from_flags(CaseSettings, flags)
     with (
         signals_as_interrupts(),
-        reproduced(
-            bug, Suite.locate(), placement, settings, bool(flags.allow_oops), say
-        ) as outcome,
+        reproduced(bug, Suite.locate(), placement, settings, bool(flags.allow_oops), say) as result,
     ):
-        yield outcome
+        yield result
 
 
-def finding_of(bug: Bug, outcome: Outcome) -> Optional[Finding]:
-    shown = outcome.case.finding if outcome.case else []
+def finding_of(bug: Bug, result: Reproduction) -> Optional[Finding]:
+    shown = result.case.finding if result.case else []
     return bug.finding or (shipped().named(shown[0].id) if shown else None)
 
 
@@ -70,13 +70,13 @@ def main(flags: Namespace) -> int:
     for name in (bug.name, f"{bug.name}.c") if flags.out else ():
         if (flags.out / name).exists():
             raise UsageError(f"{flags.out} holds {name} already; give --out another folder")
-    with outcome_for(flags, bug, say) as outcome:
-        if not (outcome.case and outcome.run):
-            say(f"There is nothing to reproduce: {'; '.join(outcome.reasons)}.")
+    with reproduction_of(flags, bug, say) as result:
+        if not (result.case and result.run):
+            say(f"There is nothing to reproduce: {'; '.join(result.reasons)}.")
             return ExitCode.NOTHING_JUDGED
-        say(f"{outcome.case.id} on {outcome.run.name}: {outcome.case.message}")
-        if not (reproducer := outcome.reproducer):
-            say(f"No reproducer could be made, because {outcome.reasons[0]}.")
+        say(f"{result.case.id} on {result.run.name}: {result.case.message}")
+        if not (reproducer := result.reproducer):
+            say(f"No reproducer could be made, because {result.reasons[0]}.")
             say("--trace shows the case's calls.")
             return ExitCode.RED
         program = make_folder(flags.out) / bug.name
@@ -88,10 +88,10 @@ def main(flags: Namespace) -> int:
     )
     words = [
         str(program) if program.is_absolute() or len(program.parts) > 1 else f"./{program}",
-        outcome.run.device,
+        result.run.device,
     ]
-    words += [str(outcome.run.port)] * (outcome.run.port != 1)
+    words += [str(result.run.port)] * (result.run.port != 1)
     say(f"To run it again{', in `verbs-conform lab`' * bool(flags.lab)}: {shlex.join(words)}")
-    if reason := reason_for_privacy(outcome.case, finding_of(bug, outcome)):
+    if reason := reason_for_privacy(result.case, finding_of(bug, result)):
         say(f"Do not publish it: {reason}. `verbs-conform bug-report` says where to send it.")
     return ExitCode.GREEN

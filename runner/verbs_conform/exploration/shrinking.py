@@ -64,16 +64,16 @@ def shrink(failed: Trial, attempt: Attempt, may_go_on: Callable[[], bool]) -> li
     exhaust(_without_a_qp)
     length = len(parse_steps(found[-1].steps))
     while (length := min(length, len(parse_steps(found[-1].steps))) // 2) > 1:
-        exhaust(partial(_without_a_run, length=length))
+        exhaust(partial(without_a_run, length=length))
     calls = None
     while calls != found[-1].calls:
-        exhaust(partial(_without_a_run, length=1))
+        exhaust(partial(without_a_run, length=1))
         exhaust(_plainer_throughout)
         exhaust(_with_objects_merged)
         calls = found[-1].calls
         exhaust(_with_a_plainer_step)
         exhaust(_without_a_message)
-        exhaust(partial(_without_a_run, length=1))
+        exhaust(partial(without_a_run, length=1))
     return found
 
 
@@ -85,10 +85,6 @@ def _size(trial: Trial) -> tuple[int, int, int, int]:
 
 def _text_of(steps: Steps) -> str:
     return "".join(f"{step}\n" for step in steps)
-
-
-def _without_a_run(steps: Steps, length: int) -> Iterator[Steps]:
-    return without_a_run(steps, length)
 
 
 def _without_a_qp(steps: Steps) -> Iterator[Steps]:

@@ -8,7 +8,7 @@ from typing import Optional
 from .model import Finding, Findings
 from .reading import read_findings
 
-__all__ = ["DATA", "Finding", "Findings", "cases_of_findings", "shipped"]
+__all__ = ["DATA", "Finding", "Findings", "cases_of_findings", "names_a_finding", "shipped"]
 
 DATA = Path(__file__).with_name("data")
 
@@ -16,6 +16,11 @@ DATA = Path(__file__).with_name("data")
 @cache
 def shipped() -> Findings:
     return read_findings(DATA)
+
+
+def names_a_finding(word: str) -> bool:
+    """A case's id has slashes, and a finding's has hyphens."""
+    return "-" in word and not any(mark in word for mark in "/*?")
 
 
 def cases_of_findings(ids: Sequence[str]) -> Optional[set[str]]:

@@ -118,11 +118,14 @@ class Finding:
         return f"fixed {'in' if self.commit else 'by'} {self.fixed_in}"
 
     @property
+    def fix_and_commit(self) -> str:
+        return f"{self.fix} (commit {self.commit})" if self.commit else self.fix
+
+    @property
     def versions(self) -> str:
         """The affected versions in words. Empty if no release is known to be without the bug."""
         since = f"since {self.since}" if self.since else ""
-        fix = f"{self.fix} (commit {self.commit})" if self.commit else self.fix
-        return ", ".join(filter(None, (since, fix)))
+        return ", ".join(filter(None, (since, self.fix_and_commit)))
 
     def may_be_in(self, environment: Environment) -> bool:
         provider = str(environment.get("provider")).lower()

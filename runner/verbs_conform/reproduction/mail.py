@@ -1,9 +1,11 @@
 """A bug report as a plain-text mail, in the manner of the linux-rdma list."""
 
+import shlex
 import textwrap
 from collections.abc import Iterator
 from typing import Optional
 
+from verbs_conform_reports.account import request_flags
 from verbs_conform_reports.model import Case, Effect, Owner, Run
 from verbs_conform_reports.text import one_line, printable
 
@@ -88,10 +90,12 @@ def mail(
             f"-- >8 -- {reproducer.name}.c\n{reproducer.source.rstrip()}",
         ]
     else:
+        flags = ["--device", run.device, *request_flags(case.tags), "--trace"]
+        command = ["verbs-conform", case.id, *flags]
         parts.append(
             _filled(f"I have no C program for it, because {why_none}. This command shows it:")
         )
-        parts.append(f"  verbs-conform '{case.id}' --device {run.device} --trace")
+        parts.append(f"  {shlex.join(command)}")
     return printable("\n\n".join(parts)) + "\n"
 
 
@@ -132,7 +136,7 @@ def _account(
             if finding and finding.since
             else "not known",
         ),
-        ("fixed", finding.versions.rpartition("fixed ")[2] if finding and finding.fixed_in else ""),
+        ("status", finding.fix_and_commit if finding else ""),
     ]
     yield "Versions:\n" + "\n".join(
         f"  {name:<10} {one_line(str(text))}" for name, text in rows if text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Optional
 
 from ..tracing.data import Data
-from ..tracing.events import Event, Wait
+from ..tracing.events import Awaited, Event, Wait
 from .c_file import Runtime, as_comment
 from .program import CannotReproduce, Role, Variable
 from .scope import Scope, holding, in_hex, plus, writing
@@ -14,7 +14,7 @@ _KEYS = ("ddp.stag", "rdmap.invalidate_stag", "read.source_stag", "rkey", "ieth.
 _ADDRESSES = ("ddp.tagged_offset", "read.source_offset", "virtual_address")
 _OUTSIDE_THE_TRANSPORT = ("eth.", "ip.", "udp.", "icrc", "with_udp_checksum")
 _PSN_MASK = 0xFFFFFF
-_RECEIVERS = {"an MPA frame": "next_frame", "an FPDU": "next_fpdu"}
+_RECEIVERS = {Awaited.MPA_FRAME: "next_frame", Awaited.FPDU: "next_fpdu"}
 
 
 def _macro(name: str) -> str:

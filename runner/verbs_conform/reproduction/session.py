@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Callable, Optional
 
+from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import Case, Run
 
 from ..catalogue.selection import select
@@ -14,7 +15,7 @@ from ..catalogue.suite import Entry, Suite
 from ..config.port_names import PortName
 from ..config.settings import CaseSettings, Placement
 from ..execution.pool import open_workers
-from ..findings import Finding, shipped
+from ..findings import Finding, names_a_finding, shipped
 from ..lab import DEFAULT_DEVICES
 from ..lab.devices import ALL_DEVICES
 from ..session.environment import Describer
@@ -36,7 +37,7 @@ class Bug:
 
     @classmethod
     def named(cls, word: str, catalogue: list[Entry]) -> "Bug":
-        if "-" in word and "/" not in word:
+        if names_a_finding(word):
             return cls.of(shipped().named(word), catalogue)
         entries = select(catalogue, [word])
         if len(entries) > 1:
@@ -51,7 +52,7 @@ class Bug:
         signatures = [each for each in finding.signatures if each.case in by_id]
         signatures.sort(key=lambda each: (bool(each.also), _effort(by_id[each.case])))
         ids = list(dict.fromkeys(each.case for each in signatures))
-        firsts = list({each.partition("[")[0]: each for each in reversed(ids)}.values())
+        firsts = list({requirement_of(each): each for each in reversed(ids)}.values())
         ids.sort(key=lambda each: each not in firsts)
         return cls(finding.id, [by_id[each] for each in ids], finding)
 
@@ -69,7 +70,7 @@ def _effort(entry: Entry) -> int:
 
 
 @dataclass
-class Outcome:
+class Reproduction:
     """`case` is None if the bug did not show. `reproducer` is None if `reasons` say why."""
 
     run: Optional[Run] = None
@@ -100,8 +101,8 @@ class Bench:
             )
             self.close = stack.pop_all().close
 
-    def reproduce(self, bug: Bug, may_oops: bool) -> Outcome:
-        outcome, shown = Outcome(self.run), 0
+    def reproduce(self, bug: Bug, may_oops: bool) -> Reproduction:
+        result, shown = Reproduction(self.run), 0
         for entry in bug.entries[: 2 * _CASES_TRIED]:
             if not may_oops and (harmful := shipped().harmful(entry["id"], self.run)):
                 raise UsageError(
@@ -116,16 +117,16 @@ class Bench:
                         "its program would harm this host's kernel again: use --lab or --allow-oops"
                     )
                 reproducer = self.maker.make(evidence, bug.name)
-                return Outcome(self.run, evidence.case, reproducer, evidence, outcome.reasons)
+                return Reproduction(self.run, evidence.case, reproducer, evidence, result.reasons)
             except CannotReproduce as obstacle:
-                outcome.case = outcome.case or self.investigator.failed_case
-                outcome.reasons.insert(
-                    len(outcome.reasons) if isinstance(obstacle, NotShown) else shown, str(obstacle)
+                result.case = result.case or self.investigator.failed_case
+                result.reasons.insert(
+                    len(result.reasons) if isinstance(obstacle, NotShown) else shown, str(obstacle)
                 )
                 shown += not isinstance(obstacle, NotShown)
             if shown == _CASES_TRIED or self.worker.host_is_unfit:
                 break
-        return outcome
+        return result
 
 
 @contextlib.contextmanager
@@ -136,19 +137,19 @@ def reproduced(
     settings: CaseSettings,
     allow_oops: bool,
     say: Callable[[str], None],
-) -> Iterator[Outcome]:
+) -> Iterator[Reproduction]:
     """The reproducer's compiled program lasts as long as the context."""
     if len(placement.devices) > 1:
         raise UsageError("this command takes one --device")
     reasons = []
     for place in _places(bug, placement):
         with contextlib.closing(Bench(suite, place, settings, say)) as bench:
-            outcome = bench.reproduce(bug, placement.lab or allow_oops)
-            if outcome.case:
-                yield outcome
+            result = bench.reproduce(bug, placement.lab or allow_oops)
+            if result.case:
+                yield result
                 return
-            reasons += outcome.reasons[:1]
-    yield Outcome(reasons=reasons)
+            reasons += result.reasons[:1]
+    yield Reproduction(reasons=reasons)
 
 
 def _places(bug: Bug, placement: Placement) -> list[Placement]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Optional
 
 from ..tracing.data import Data
-from ..tracing.events import Call, Event, Wait, calls_of
+from ..tracing.events import Awaited, Call, Event, Wait, calls_of
 from ..tracing.printing import errno_name, is_idle, short_name
 from .c_file import Runtime
 from .operands import Operands
@@ -22,7 +22,6 @@ _QUERIES = (
 )
 _LEFT_OUT = ("ibv_get_device_list", "ibv_free_device_list")
 _POSTS = ("ibv_post_send", "ibv_bind_mw", "ibv_wr_complete")
-_POLLS = ("ibv_poll_cq", "ibv_start_poll")
 _RECEIVES = ("ibv_post_recv", "ibv_post_srq_recv")
 _LONGEST_REGION = 2**40
 _PATIENCE_MS = 2000
@@ -50,7 +49,7 @@ class _Translation:
         self._device: Optional[int] = None
         self._threads: dict[int, int] = {events[0].thread: MAIN}
         self._background: dict[int, Variable] = {}
-        self._is_tearing_down = self._is_opened = self._is_pausing = False
+        self._is_tearing_down = self._is_opened = False
 
         end = events.index(witness.event) + 1
         earlier = [each for each in events[: end - 1] if isinstance(each, Call)]
@@ -309,15 +308,15 @@ class _Translation:
 
     def _wait(self, wait: Wait, is_judged: bool) -> None:
         ms = wait.milliseconds
-        if wait.in_time and not is_judged and wait.what != "a thread to end":
+        if wait.in_time and not is_judged and wait.what != Awaited.THREAD_END:
             wait.of["milliseconds"] = ms = max(ms, _PATIENCE_MS)
-        if wait.what in ("an FPDU", "an MPA frame", "a RoCE packet"):
+        if wait.what in Awaited.PACKETS:
             self._packet(wait, is_judged)
             return
-        if wait.what == "a thread to block" or (wait.what == "a condition" and not wait.calls):
+        if wait.what == Awaited.THREAD_BLOCK or (wait.what == Awaited.CONDITION and not wait.calls):
             self.program.add(Role.ACTS, "usleep(200000);")
             return
-        if wait.what == "an asynchronous event":
+        if wait.what == Awaited.ASYNC_EVENT:
             self._async_event(wait, is_judged)
             return
         test, more = self._test_of(wait, ms)
@@ -349,12 +348,12 @@ class _Translation:
     def _test_of(self, wait: Wait, ms: int) -> tuple[str, str]:
         """C that waits and says whether something came, and C that says if it is as recorded."""
         of, last = wait.of, wait.calls[-1] if wait.calls else None
-        if wait.what == "a descriptor":
+        if wait.what == Awaited.DESCRIPTOR:
             return f"readable({self._operands.descriptor(of['fd'])}, {ms})", ""
-        if wait.what == "a thread to end":
+        if wait.what == Awaited.THREAD_END:
             done = self._background.get(of["call"])
             return (f"WAIT_FOR({done}, {ms})" if done else ""), ""
-        if wait.what == "a CM event":
+        if wait.what == Awaited.CM_EVENT:
             channel = self._operands.handle("rdma_event_channel", of["channel"])
             came = next(iter(wait.calls[0].output("event").items), None) if wait.calls else None
             more = (
@@ -364,13 +363,13 @@ class _Translation:
             )
             return f"next_cm_event({channel}, {ms})", more
         assert last
-        polls = [each for each in wait.calls if each.name in _POLLS]
+        polls = [each for each in wait.calls if each.is_poll]
         more = (
             " && wc.status == IBV_WC_SUCCESS"
             if _statuses(wait) == [0] and wait not in self._decisive
             else ""
         )
-        if wait.what == "a completion in a batch of its own":
+        if wait.what == Awaited.OWN_BATCH:
             return (
                 f"WAIT_FOR(poll_batch({self._operands.scalar(wait.calls[0]['cqx'])}), {ms})",
                 more,
@@ -379,7 +378,7 @@ class _Translation:
         before = "".join(f"{self._expression(each)}, " for each in others.values())
         expression = self._expression(last)
         if last is self._witness.call:
-            expression = self._verdicts.within_the_wait(last, expression)
+            expression = self._verdicts.within_the_wait(expression)
             if self._witness.subject is Subject.OUTPUT and not polls:
                 return f"WAIT_FOR(({before}{expression}, {self._verdicts.terms()}), {ms})", ""
         awaited = self._awaited(last, expression)
@@ -395,7 +394,9 @@ class _Translation:
 
     def _learn_from_wait(self, wait: Wait) -> None:
         came = (
-            wait.calls[0].output("event").items if wait.what == "a CM event" and wait.calls else []
+            wait.calls[0].output("event").items
+            if wait.what == Awaited.CM_EVENT and wait.calls
+            else []
         )
         if came and came[0]["event"].symbol == "RDMA_CM_EVENT_CONNECT_REQUEST":
             identifier = self.program.variable("id", "struct rdma_cm_id *")
@@ -436,5 +437,5 @@ class _Translation:
 
 def _statuses(wait: Wait) -> list[int]:
     """Those of the completions that the wait took."""
-    polls = [each for each in wait.calls if each.name in _POLLS and not is_idle(each)]
+    polls = [each for each in wait.calls if each.is_poll and not is_idle(each)]
     return [it.value for each in polls for at, it in each.output_leaves() if at.endswith(".status")]

@@ -3,7 +3,7 @@
 import re
 from typing import Optional
 
-from ..tracing.events import Call, Value, Wait
+from ..tracing.events import Awaited, Call, Value, Wait
 from .c_file import as_string
 from .operands import Operands
 from .program import MAIN, CannotReproduce, Role, Variable
@@ -121,7 +121,7 @@ class Verdicts:
             self._add(line, call=call.name)
             self._judge(self.terms(), self._outputs(call))
 
-    def within_the_wait(self, call: Call, expression: str) -> str:
+    def within_the_wait(self, expression: str) -> str:
         if self._witness.subject is not Subject.RESULT:
             return expression
         self._result = "result"
@@ -133,7 +133,7 @@ class Verdicts:
         either = _either(witness.conditions)
         if not test:
             raise CannotReproduce("the check judges a wait that the trace does not explain")
-        if subject is Subject.ASYNC_EVENT or (wait and wait.what == "an asynchronous event"):
+        if subject is Subject.ASYNC_EVENT or (wait and wait.what == Awaited.ASYNC_EVENT):
             self._add(f"int raised = {test};")
             self._judge(either.replace("arrived", "(raised != NO_EVENT)"), [_EVENT])
         elif subject is Subject.PACKET:
@@ -177,9 +177,9 @@ class Verdicts:
 
     def _place(self, call: Call, path: str) -> str:
         what = self._witness.event.what if isinstance(self._witness.event, Wait) else ""
-        if what == "a CM event":
+        if what == Awaited.CM_EVENT:
             return path
-        if what == "a completion in a batch of its own":
+        if what == Awaited.OWN_BATCH:
             name = _READERS.get(call.name) or path.rpartition(".")[2]
             if name == "result":
                 raise CannotReproduce(

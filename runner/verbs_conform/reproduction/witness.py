@@ -13,13 +13,11 @@ from enum import Enum
 from typing import Optional, Union
 
 from ..tracing.data import Data, Run
-from ..tracing.events import Call, Event, Value, Wait, calls_of
+from ..tracing.events import Awaited, Call, Event, Value, Wait, calls_of
 from ..tracing.printing import is_idle
 
 # The harness watches this long, at most, for what must not happen. Longer waits must succeed.
 _LONGEST_QUIET_MS = 200
-_POLLS = ("ibv_poll_cq", "ibv_start_poll")
-_PACKET_WAITS = ("an FPDU", "an MPA frame", "a RoCE packet")
 _RECENT_CALLS = 4
 _RECENT_LOADS = 8
 
@@ -165,14 +163,14 @@ def _of_matchers(events: Sequence[Event], notes: list[Event]) -> Iterator[Witnes
 def _gave(event: Event, subject: Subject, of: dict[str, object]) -> bool:
     what = event.what if isinstance(event, Wait) else ""
     if subject is Subject.COMPLETION:
-        polls = [each for each in calls_of(event) if each.name in _POLLS]
+        polls = [each for each in calls_of(event) if each.is_poll]
         if not polls or is_idle(polls[-1]) == of["arrived"]:
             return False
         ids = (it.value for path, it in polls[-1].output_leaves() if path.endswith(".wr_id"))
         return not of["arrived"] or next(ids, None) == of["wr_id"]
     if subject is Subject.PACKET:
-        return what in _PACKET_WAITS
-    return what == ("a CM event" if subject is Subject.CM_EVENT else "an asynchronous event")
+        return what in Awaited.PACKETS
+    return what == (Awaited.CM_EVENT if subject is Subject.CM_EVENT else Awaited.ASYNC_EVENT)
 
 
 def _of_a_result(
@@ -246,7 +244,12 @@ def _of_a_wait(steps: Sequence[Event], check: Event) -> Iterator[Witness]:
         last.of["milliseconds"] = steps[-2].milliseconds  # a look at what that wait was for
     must_end = last.milliseconds > _LONGEST_QUIET_MS
     is_plain = not last.calls or is_idle(last.calls[-1])
-    if must_end and not last.in_time and is_plain and (last.calls or last.what != "a condition"):
+    if (
+        must_end
+        and not last.in_time
+        and is_plain
+        and (last.calls or last.what != Awaited.CONDITION)
+    ):
         awaited = f"{last.calls[-1].name} to report something" if last.calls else last.what
         expected = f"the wait for {awaited} ends within {last.milliseconds} ms"
         yield Witness(Subject.WAIT, last, expected, ["arrived"])

@@ -94,6 +94,11 @@ class Call(Event):
         return next((each for each in self.outputs if each.name == name), Value(name))
 
     @property
+    def is_poll(self) -> bool:
+        """Whether it begins to take completions from a CQ."""
+        return self.name in ("ibv_poll_cq", "ibv_start_poll")
+
+    @property
     def failed(self) -> bool:
         result = self.result
         if result is None:
@@ -113,6 +118,19 @@ class Call(Event):
     def input_leaves(self) -> Iterator[tuple[str, Value]]:
         for each in self.arguments:
             yield from each.leaves(each.name)
+
+
+class Awaited:
+    """What the harness's waits are for, as their records spell it."""
+
+    CONDITION = "a condition"
+    DESCRIPTOR = "a descriptor"
+    THREAD_END = "a thread to end"
+    THREAD_BLOCK = "a thread to block"
+    CM_EVENT = "a CM event"
+    ASYNC_EVENT = "an asynchronous event"
+    OWN_BATCH = "a completion in a batch of its own"
+    PACKETS = MPA_FRAME, FPDU, ROCE_PACKET = ("an MPA frame", "an FPDU", "a RoCE packet")
 
 
 @dataclass(eq=False)

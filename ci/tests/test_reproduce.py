@@ -26,6 +26,7 @@ def command(build, tmp_path):
     [
         (["reproduce", "rxe-accepts-path-mtu"], "Did you mean rxe-accepts-path-mtu-0?"),
         (["reproduce", "verbs/pd/"], "Name one"),
+        (["reproduce", "siw-closing-a-connection-warns", "--lab"], "no case shows"),
         (["reproduce", CRASHES, "--device", "a", "--device", "b"], "one --device"),
         (["bug-report", CRASHES, "--out", "."], "exists"),
         (["bug-report", CRASHES, "--out", "no/mail"], "no folder"),

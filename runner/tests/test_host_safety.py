@@ -128,3 +128,16 @@ def test_doctor_keeps_the_log_of_a_machine_that_failed(bench, monkeypatch, tmp_p
     bench.devices = "not a list"
     assert bench.command("doctor").code == 69
     assert len(list(tmp_path.glob("verbs-conform-*/*.log"))) == 1
+
+
+@pytest.mark.parametrize("command", ["reproduce", "bug-report"])
+def test_a_reproducer_of_a_disruptive_case_needs_to_be_asked_for(bench, command):
+    bench.catalogue = [entry("verbs/exhaust", tags=["disruptive"])]
+    (bench.suite / "c_runtime").mkdir(parents=True)
+    for name in ("program", "replay", "wire"):
+        (bench.suite / f"c_runtime/{name}.h").touch()
+
+    done = bench.command(command, "verbs/exhaust")
+    assert (done.code, "--tag disruptive" in done.err, bench.requests()) == (4, True, [])
+    assert bench.command(command, "verbs/exhaust", "--tag", "disruptive").code == 5
+    assert bench.requests()

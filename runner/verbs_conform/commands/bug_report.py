@@ -6,13 +6,11 @@ from pathlib import Path
 
 from verbs_conform_reports.conclusion import ExitCode
 
-from ..catalogue.suite import Suite
 from ..reproduction.mail import advice, mail
-from ..reproduction.session import Bug
 from ..store.folders import write_files
 from ..support.errors import UsageError
 from ..support.messages import say_on_stderr
-from .reproduce import add_bug_arguments, finding_of, reproduction_of
+from .reproduce import add_bug_arguments, finding_of, named_bug, reproduction_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(flags: Namespace) -> int:
-    bug = Bug.named(flags.bug, Suite.locate().catalogue())
+    bug = named_bug(flags)
     if flags.out and flags.out.exists():
         raise UsageError(f"{flags.out} exists; give --out another file")
     if flags.out and not flags.out.parent.is_dir():

@@ -24,10 +24,11 @@ from ..support.signals import signals_as_interrupts
 _BORROWED = (
     "--lab --kernel --module --module-source --lab-cpus --rdma-core --device --gid-index --address "
     "--seed --timeout-scale --scripted-peer --multicast-group --unreachable-address --interpose "
-    "--allow-oops"
+    "--allow-oops --tag"
 )
 _OWN_HELP = {
-    "--device": "the port that has the bug (default: the only one, or the lab's that has it)"
+    "--device": "the port that has the bug (default: the only one, or the lab's that has it)",
+    "--tag": "`disruptive` lets a case with that tag run outside the lab too",
 }
 
 
@@ -48,15 +49,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
+def named_bug(flags: Namespace) -> Bug:
+    """As in a run, a case that exhausts or changes this host needs to be asked for."""
+    bug = Bug.named(flags.bug, Suite.locate().catalogue())
+    if not (flags.lab or "disruptive" in (flags.tags or ())):
+        bug.entries = [each for each in bug.entries if "disruptive" not in each["tags"]]
+    if not bug.entries:
+        raise UsageError(
+            f"{flags.bug} may exhaust or change this host. Use --lab, or add --tag disruptive"
+        )
+    return bug
+
+
 @contextlib.contextmanager
 def reproduction_of(
     flags: Namespace, bug: Bug, say: Callable[[str], None]
 ) -> Iterator[Reproduction]:
     placement, settings = from_flags(Placement, flags), from_flags(CaseSettings, flags)
-    with (
-        signals_as_interrupts(),
-        reproduced(bug, Suite.locate(), placement, settings, bool(flags.allow_oops), say) as result,
-    ):
+    making = reproduced(bug, Suite.locate(), placement, settings, bool(flags.allow_oops), say)
+    with signals_as_interrupts(), making as result:
         yield result
 
 
@@ -66,7 +77,7 @@ def finding_of(bug: Bug, result: Reproduction) -> Optional[Finding]:
 
 
 def main(flags: Namespace) -> int:
-    bug = Bug.named(flags.bug, Suite.locate().catalogue())
+    bug = named_bug(flags)
     for name in (bug.name, f"{bug.name}.c") if flags.out else ():
         if (flags.out / name).exists():
             raise UsageError(f"{flags.out} holds {name} already; give --out another folder")

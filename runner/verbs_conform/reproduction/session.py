@@ -38,7 +38,10 @@ class Bug:
     @classmethod
     def named(cls, word: str, catalogue: list[Entry]) -> "Bug":
         if names_a_finding(word):
-            return cls.of(shipped().named(word), catalogue)
+            bug = cls.of(shipped().named(word), catalogue)
+            if not bug.entries:
+                raise UsageError(f"no case shows {bug.name} by itself, so it has no reproducer")
+            return bug
         entries = select(catalogue, [word])
         if len(entries) > 1:
             examples = ", ".join(each["id"] for each in entries[:2])

@@ -90,3 +90,11 @@ def test_collecting_the_lab_downloads_and_boots_nothing(bench, monkeypatch, flag
 def test_a_host_is_surveyed_once(bench):
     assert bench.run("--jobs", "2").code == 0
     assert len(bench.requests("survey")) == 1
+
+
+def test_an_allocation_that_cannot_be_listed_is_named(bench, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_NODELIST", "n1")
+    monkeypatch.setenv("PATH", str(bench.folder))
+    code, out = from_pytest(bench, "--slurm")
+    assert (code, "cannot list the allocation's nodes" in out) == (69, True)
+    assert "INTERNALERROR" not in out

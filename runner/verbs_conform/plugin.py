@@ -41,6 +41,8 @@ def pytest_configure(config: pytest.Config) -> None:
         settings = RunSettings.from_flags(config.option)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
+    except CommandError as error:
+        _give_up(error)
     settings.cases.trace = config.option.trace_calls
     settings.selection.patterns = list(config.option.file_or_dir)
     config.pluginmanager.register(CasePlugin(settings, Display()), "verbs-conform-cases")

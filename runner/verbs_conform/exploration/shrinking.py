@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Callable, NamedTuple, Optional
 
 from ..reproduction.shrinking import Shrinker, without_a_run
@@ -55,6 +54,9 @@ def shrink(failed: Trial, attempt: Attempt, may_go_on: Callable[[], bool]) -> li
     def exhaust(changes: Callable[[Steps], Iterator[Steps]]) -> None:
         shrinker.exhaust(lambda trial: map(_text_of, changes(parse_steps(trial.steps))))
 
+    def drop_runs(length: int) -> None:
+        exhaust(lambda steps: without_a_run(steps, length))
+
     shrinker = Shrinker(trial_of, _size, may_go_on)
     shrinker.tried.add(failed.steps)
     found = shrinker.found = [failed]
@@ -64,16 +66,16 @@ def shrink(failed: Trial, attempt: Attempt, may_go_on: Callable[[], bool]) -> li
     exhaust(_without_a_qp)
     length = len(parse_steps(found[-1].steps))
     while (length := min(length, len(parse_steps(found[-1].steps))) // 2) > 1:
-        exhaust(partial(without_a_run, length=length))
+        drop_runs(length)
     calls = None
     while calls != found[-1].calls:
-        exhaust(partial(without_a_run, length=1))
+        drop_runs(1)
         exhaust(_plainer_throughout)
         exhaust(_with_objects_merged)
         calls = found[-1].calls
         exhaust(_with_a_plainer_step)
         exhaust(_without_a_message)
-        exhaust(partial(without_a_run, length=1))
+        drop_runs(1)
     return found
 
 

@@ -1,14 +1,14 @@
 import shutil
 
 import pytest
-from make_profile import ESSENTIAL, TRANSPORTS, counts_by_default, make_profile, release
+from make_profile import ESSENTIAL, counts_by_default, make_profile, release
 
 from verbs_conform import findings
 from verbs_conform.catalogue.suite import current_ids
 from verbs_conform.certification import profiles
 from verbs_conform.support.errors import UsageError
 from verbs_conform_reports.certificate import Role
-from verbs_conform_reports.model import Owner
+from verbs_conform_reports.model import TRANSPORT_NAMES, Owner
 
 
 @pytest.mark.parametrize("name", profiles.releases())
@@ -16,7 +16,7 @@ def test_a_release_is_unchanged_and_this_build_can_run_it(catalogue, name):
     ids = current_ids(catalogue)
     # A rule may have been lowered to `should` since the release. Its `warn` then counts as met.
     entries = {entry["id"]: {**entry, "level": "must"} for entry in catalogue}
-    for transport in TRANSPORTS:
+    for transport in TRANSPORT_NAMES:
         listed = profiles.find_profile(name).cases_for(transport)
         assert listed
         assert [case for case in listed if case not in ids] == []

@@ -6,25 +6,18 @@ target_compile_options(explorer PRIVATE -O1)
 target_link_libraries(explorer PRIVATE conform fmt::fmt)
 
 # A scenario that is in no catalogue.
-function(explorer_add_scenario target source)
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${target} ${source})
-  target_link_libraries(${target} PRIVATE conform)
-  conform_compile_as_scenario(${target})
-  conform_make_loadable(${target})
-  target_precompile_headers(${target} REUSE_FROM conform_header)
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
-                                             RUNTIME_OUTPUT_DIRECTORY ${SUITE_DIR}/scenarios/explorer)
-endfunction()
-
-explorer_add_scenario(explorer_driver driver_cases/explorer/driver.cc)
-target_link_libraries(explorer_driver PRIVATE explorer)
+add_executable(explorer_driver driver_cases/explorer/driver.cc)
+target_link_libraries(explorer_driver PRIVATE conform explorer)
+conform_compile_as_scenario(explorer_driver)
+conform_make_loadable(explorer_driver)
+target_precompile_headers(explorer_driver REUSE_FROM conform_header)
+set_target_properties(explorer_driver PROPERTIES OUTPUT_NAME driver
+                                                 RUNTIME_OUTPUT_DIRECTORY ${SUITE_DIR}/scenarios/explorer)
 if(TARGET conform.semantics.exploration.sequences)
   target_link_libraries(conform.semantics.exploration.sequences PRIVATE explorer)
 endif()
 
 if(BUILD_TESTING)
-  explorer_add_scenario(explorer_reproducer driver_cases/explorer/reproducer.cc)
   add_executable(explorer_unit_tests tests/model_test.cc)
   target_link_libraries(explorer_unit_tests PRIVATE explorer conform)
   add_test(NAME explorer_unit_tests COMMAND explorer_unit_tests)

@@ -10,10 +10,9 @@ from typing import Callable, Optional
 from verbs_conform.catalogue.suite import Suite
 from verbs_conform.config.port_names import PortName
 from verbs_conform.config.settings import Placement
-from verbs_conform.execution.jobs import Job
 from verbs_conform.execution.pool import open_workers
-from verbs_conform.exploration.driver import entry_for
-from verbs_conform_reports.model import INTERPOSE_VARIABLE, Outcome
+from verbs_conform.execution.shell import MachineLost
+from verbs_conform_reports.model import INTERPOSE_VARIABLE
 
 PASSED = "passed"
 
@@ -32,16 +31,15 @@ def compile_strictly(source: Path) -> Path:
 @contextmanager
 def guest(device: str, logs: Path, rdma_core: Optional[Path] = None) -> Iterator[Run]:
     placement = Placement(lab=True, interpose="", rdma_core=rdma_core, devices=[PortName(device)])
-    entry = entry_for("explorer/reproducer", "run", 90.0)
 
     def run(program: Path, fault: str) -> str:
-        variables = {"REPRODUCER": str(program), INTERPOSE_VARIABLE: fault}
-        case = workers.only_worker().run(Job(0, workers.only_port(), entry, variables)).case
-        if case.outcome is not Outcome.PASS:
-            return case.message
-        status = case.observations["status"]
-        said = re.search(r"^FAILED: (.*?): ", case.output, re.MULTILINE)
-        return PASSED if status == "0" else said[1] if said else f"status {status}"
+        shell = workers.only_worker().shell()
+        try:
+            done = shell.run([program], variables={INTERPOSE_VARIABLE: fault}, seconds=90)
+        except MachineLost as loss:
+            return str(loss)
+        said = re.search(r"^FAILED: (.*?): ", done.output + done.errors, re.MULTILINE)
+        return PASSED if done.status == 0 else said[1] if said else f"status {done.status}"
 
     with open_workers(Suite.locate(), placement, logs=logs) as workers:
         yield run

@@ -115,14 +115,14 @@ class Driver:
 
     def _ask(self, request: str, seconds: float, **arguments: object) -> Case:
         variables = {f"EXPLORE_{k}": str(v) for k, v in {**self._settings, **arguments}.items()}
-        job = Job(0, self.port, entry_for(BINARY, request, seconds), variables)
+        job = Job(0, self.port, _entry_for(request, seconds), variables)
         return self.worker.run(job).case
 
 
-def entry_for(binary: str, case: str, seconds: float) -> Entry:
-    """For a scenario that is in no catalogue."""
+def _entry_for(request: str, seconds: float) -> Entry:
+    """The exploring scenario is in no catalogue."""
     entry = TEARDOWN.copy()
-    entry["id"], entry["binary"], entry["deadline"] = f"{binary}/{case}", binary, seconds
+    entry["id"], entry["binary"], entry["deadline"] = f"{BINARY}/{request}", BINARY, seconds
     entry["requirement"] = ""
     return entry
 

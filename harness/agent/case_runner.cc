@@ -102,6 +102,15 @@ void CaseRunner::stop() {
   through_fork_server_ = false;
 }
 
+int CaseRunner::trials_file(const std::vector<std::string>& command) {
+  if (const std::vector flags(command.begin() + 1, command.end());
+      !trials_ || flags != tried_flags_) {
+    trials_ = Descriptor(checked(memfd_create("trials", MFD_CLOEXEC), "memfd_create"));
+    tried_flags_ = flags;
+  }
+  return trials_.get();
+}
+
 void CaseRunner::spawn(const std::vector<std::string>& command,
                        const std::vector<std::string>& variables) {
   std::array<int, 2> ends{};
@@ -114,19 +123,12 @@ void CaseRunner::spawn(const std::vector<std::string>& command,
   output_ = std::move(output.ours);
   records_ = std::move(records.ours);
 
-  if (const std::vector flags(command.begin() + 1, command.end());
-      !trials_ || flags != tried_flags_) {
-    trials_ = Descriptor(checked(memfd_create("trials", MFD_CLOEXEC), "memfd_create"));
-    tried_flags_ = flags;
-  }
-
   std::vector<std::string> serving = command;
-  serving.insert(serving.end(), {"--serve", std::to_string(kServerSocket)});
-  static_assert(detail::record_fd_beside(kServerSocket) == 4 &&
-                detail::trials_fd_beside(kServerSocket) == 5);
+  serving.insert(serving.end(), {"--serve", std::to_string(kServerSocket), "--trials", "5"});
+  static_assert(detail::record_fd_beside(kServerSocket) == 4);
   supervisor_.spawn(serving,
                     {output.theirs.get(), output.theirs.get(), their_socket.get(),
-                     records.theirs.get(), trials_.get()},
+                     records.theirs.get(), trials_file(command)},
                     variables);
   command_ = command;
 }

@@ -30,6 +30,10 @@ class CaseRunner {
   // Ends the scenario binary, which frees the supervisor for another child.
   void stop();
 
+  // The file in which the harness keeps what its trials showed, for as long as the flags in
+  // `command` stay the same.
+  int trials_file(const std::vector<std::string>& command);
+
   [[nodiscard]] bool is_serving() const { return !command_.empty(); }
 
  private:
@@ -56,7 +60,7 @@ class CaseRunner {
   Descriptor socket_;
   Descriptor output_;
   Descriptor records_;
-  Descriptor trials_;  // What the harness's trials showed of the device that `tried_flags_` name.
+  Descriptor trials_;
   std::vector<std::string> tried_flags_;
   std::optional<detail::ServerNotice> notice_;
 };

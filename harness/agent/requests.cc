@@ -185,12 +185,13 @@ json Requests::run(const json& request) {
 CaseResult Requests::run_case(const json& request, Words command) {
   const Seconds deadline = deadline_of(request);
   if (const auto wrapper = request.find("wrapper"); wrapper != request.end()) {
+    const int trials_file = runner_.trials_file(command);
     if (access(fork_server().c_str(), X_OK) == 0) command.insert(command.begin(), fork_server());
     command.insert(command.begin(), wrapper->begin(), wrapper->end());
     runner_.stop();
     Attachment attachment(supervisor_, stream_, request);
     return run_wrapped(supervisor_, attachment, command, request.at("case"), variables_of(request),
-                       deadline);
+                       trials_file, deadline);
   }
   std::optional<Relay> relay;
   if (request.value("linked", false)) relay.emplace(stream_, deadline);

@@ -30,16 +30,17 @@ void judge_by_wrapper(int status, CaseResult& result) {
 
 CaseResult run_wrapped(Supervisor& supervisor, Attachment& attachment,
                        std::vector<std::string> command, const std::string& id,
-                       const std::vector<std::string>& variables, Seconds deadline) {
+                       const std::vector<std::string>& variables, int trials_file,
+                       Seconds deadline) {
   CaseResult result;
   LineSplitter lines;
   Pipe pipe = make_pipe();
   const Inlet records{pipe.ours, [&](std::string_view bytes) {
                         lines.feed(bytes, [&](const auto& line) { apply_record(line, result); });
                       }};
-  command.insert(command.end(), {"--case", id, "--records", "3"});
+  command.insert(command.end(), {"--case", id, "--records", "3", "--trials", "4"});
   const auto began = Clock::now();
-  attachment.start(command, {pipe.theirs.get()}, variables);
+  attachment.start(command, {pipe.theirs.get(), trials_file}, variables);
   const bool in_time = attachment.wait(deadline, {records});
   result.seconds = Seconds(Clock::now() - began).count();
   if (in_time) {

@@ -13,6 +13,7 @@ namespace conform::agent {
 // `command` is the wrapper, the scenario binary and its flags. No process outlives the call.
 CaseResult run_wrapped(Supervisor& supervisor, Attachment& attachment,
                        std::vector<std::string> command, const std::string& id,
-                       const std::vector<std::string>& variables, Seconds deadline);
+                       const std::vector<std::string>& variables, int trials_file,
+                       Seconds deadline);
 
 }  // namespace conform::agent

@@ -55,13 +55,12 @@ def test_the_kernels_messages_are_shown_for_a_case_that_passes(bench, as_root, q
 
 def test_the_trials_come_first_and_what_they_did_to_the_kernel_is_not_lost(bench, as_root):
     warning = "WARNING: CPU: 0 PID: 1 at drivers/infiniband/a.c:1 rxe_post+0x1/0x2"
-    tolerated = {"VERBS_CONFORM_TOLERATED": "1 0 1"}
-    bench.cases["trials"] = {"observations": tolerated, "kernel_log": [warning]}
-    bench.run(RC, POLL, "--pcap")
-    trials, *cases = bench.requests()
+    bench.cases["trials"] = {"kernel_log": [warning]}
+    bench.run(RC, "--pcap")
+    trials, case = bench.requests()
     assert "capture" not in trials
-    assert [each["variables"] for each in cases] == [tolerated] * 2
-    assert sorted(bench.outcomes()) == ["fail", "pass"]
+    assert trials["args"] == case["args"]  # Or the agent would not keep the results.
+    assert bench.outcomes() == ["fail"]
 
 
 def test_packets_are_kept_for_a_case_that_passes_and_their_lack_is_explained(bench, as_root):

@@ -114,6 +114,7 @@ void add_flags(CLI::App& app, Settings& to) {
   app.add_flag("--far-end", to.far_end);
   app.add_option("--case", to.only_case);
   app.add_option("--serve", to.serve_fd)->check(check_unsigned);
+  app.add_option("--trials", to.trials_fd)->check(check_unsigned);
   app.add_option("--link", to.link_fd)->check(check_unsigned);
   app.add_option("--records", to.record_fd)->check(check_unsigned);
 }

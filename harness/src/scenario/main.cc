@@ -82,7 +82,7 @@ int serve_cases(int socket_fd) {
   return serve(socket_fd, [&](const std::string& id, int record_fd) {
     RecordWriter writer(record_fd);
     if (id == kTrialsOnly) {
-      record_tolerance_of_device(writer);
+      tolerance_of_device(writer);
       writer.ended({Outcome::pass});
       return EXIT_SUCCESS;
     }
@@ -144,8 +144,7 @@ int run(int argc, char** argv) {
     }
   }
   share_capabilities_with_children();
-  share_trials_with_children(given.serve_fd ? std::optional(trials_fd_beside(*given.serve_fd))
-                                            : std::nullopt);
+  share_trials_with_children(given.trials_fd);
   if (given.serve_fd && declarations().empty()) return be_fork_server(*given.serve_fd);
   if (given.serve_fd) return serve_cases(*given.serve_fd);
   if (!given.record_fd) return run_standalone(argc, argv);

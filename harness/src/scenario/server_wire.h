@@ -16,10 +16,8 @@ namespace conform::detail {
 constexpr size_t kMaxCaseIdBytes = 4096;
 constexpr char kScenarioMark = '\1';
 
-// In place of a case's id: only make the trials of trials.h, and record what the device tolerated
-// under this variable's name. A case that is given the variable makes no trials.
+// In place of a case's id: only make the trials of trials.h.
 constexpr const char* kTrialsOnly = "trials";
-constexpr const char* kTolerated = "VERBS_CONFORM_TOLERATED";
 
 // Set for the fork server alone. Otherwise every case would look up the same symbols again.
 constexpr const char* kBindNow = "LD_BIND_NOW";
@@ -29,9 +27,6 @@ constexpr int kDeadlineSignal = SIGQUIT;
 
 // The record pipe is the descriptor after the socket.
 constexpr int record_fd_beside(int socket_fd) { return socket_fd + 1; }
-
-// Next comes a file for the results of the trials, which so outlive the server.
-constexpr int trials_fd_beside(int socket_fd) { return socket_fd + 2; }
 
 struct ServerNotice {
   enum class Kind { ready, ended, ended_with_strays, fork_failed };

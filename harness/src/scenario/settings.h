@@ -45,6 +45,7 @@ struct Settings {
   bool list_json = false;
   bool one_host = false;  // The build says that this scenario's cases never use a peer.
   std::optional<int> serve_fd;
+  std::optional<int> trials_fd;  // A file for the results of the trials.
   // For a case that starts afresh: its id, and under the agent the pipe for its records.
   std::string only_case;
   std::optional<int> record_fd;

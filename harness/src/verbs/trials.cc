@@ -9,13 +9,11 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
-#include <sstream>
 #include <string_view>
 
 #include "conform/objects.h"
 #include "conform/usual_qp.h"
 #include "host/shared_memory.h"
-#include "scenario/server_wire.h"
 #include "scenario/settings.h"
 
 namespace conform::detail {
@@ -225,12 +223,6 @@ void share_trials_with_children(std::optional<int> file) {
 }
 
 Tolerance tolerance_of_device(Listener& listener) {
-  if (const char* given = std::getenv(kTolerated)) {
-    Tolerance tolerated;
-    std::istringstream(given) >> tolerated.garbage >> tolerated.history >>
-        tolerated.spared_requests;
-    return tolerated;
-  }
   if (!results) return {};
   const char* behaviours = std::getenv("VERBS_CONFORM_INTERPOSE");
   const size_t interposed = std::hash<std::string_view>()(behaviours ? behaviours : "");
@@ -241,12 +233,6 @@ Tolerance tolerance_of_device(Listener& listener) {
     Trials(listener, results->tolerated).make_all();
   }
   return results->tolerated;
-}
-
-void record_tolerance_of_device(Listener& listener) {
-  const auto [garbage, history, spared_requests] = tolerance_of_device(listener);
-  listener.observed(kTolerated, garbage.to_string() + ' ' + history.to_string() + ' ' +
-                                    spared_requests.to_string());
 }
 
 }  // namespace conform::detail

@@ -17,7 +17,4 @@ void share_trials_with_children(std::optional<int> file);
 // Call before the case has begun: the trials run in a child, since a provider may crash in them.
 Tolerance tolerance_of_device(Listener& listener);
 
-// Records that tolerance, so that the runner can hand it to a case in another process.
-void record_tolerance_of_device(Listener& listener);
-
 }  // namespace conform::detail

@@ -68,6 +68,9 @@ def test_the_trials_are_made_once_and_outside_the_deadline(start_agent):
     # This ends the fork server. The next one must not make the trials again.
     assert agent.run("mishaps/hangs_deaf_to_signals", *flags, deadline=0.2)["outcome"] == "timeout"
     assert agent.run("mishaps/forks_an_orphan", *flags, deadline=1.5)["outcome"] == "pass"
+    # Nor must a case that runs under a wrapper.
+    wrapped = agent.run("mishaps/forks_an_orphan", *flags, deadline=1.5, wrapper=["env"])
+    assert wrapped["outcome"] == "pass"
 
 
 def test_an_early_exit_is_a_crash_even_with_code_0(agent):

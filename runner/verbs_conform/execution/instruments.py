@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Optional
 
@@ -14,7 +14,6 @@ from ..agent.attachment import Attachment
 from ..agent.client import NO_DEADLINE, Agent, Reply
 from ..agent.terminal import output_only, own_streams
 from ..backends.base import Backend
-from ..config.port_names import PortName
 from ..config.settings import Debugging
 from ..inventory.ports import PortUnderTest
 from ..support.errors import Unavailable, UsageError
@@ -26,7 +25,6 @@ from .kernel_log import find_reports
 _JOBS_NAMED = 5
 # As in the harness's server_wire.h.
 _TRIALS = "trials"
-_TOLERATED = "VERBS_CONFORM_TOLERATED"
 _NO_PACKET = (
     "--pcap saw no packet. The case sent none, or the device does not show its packets to the "
     "kernel: hardware does not, nor does rxe between two QPs of one device"
@@ -66,16 +64,13 @@ class Instruments:
         self._debugging = debugging
         self._backend = backend
         self._suite_folder = suite_folder
-        self._tolerated: dict[PortName, str] = {}
         self._reported_in_trials: list[str] = []
 
-    def prepare(
-        self, agent: Agent, job: Job, arguments: list[str]
-    ) -> tuple[Mapping[str, str], dict[str, object]]:
-        """The variables and the further members of the request to the tested end's agent."""
+    def prepare(self, agent: Agent, job: Job, arguments: list[str]) -> dict[str, object]:
+        """The further members of the request to the tested end's agent."""
         if not self._applies_to(job):
-            return job.variables, {}
-        variables = {**job.variables, _TOLERATED: self._make_trials(agent, job, arguments)}
+            return {}
+        self._make_trials(agent, job, arguments)
         members: dict[str, object] = {}
         if (query := self._debugging.dyndbg) is not None:
             members["dynamic_debug"] = [query] if query else _all_messages_of(job.port)
@@ -86,7 +81,7 @@ class Instruments:
                 "interface": job.port.port.netdev or "lo",
                 "tcp_addresses": addresses if job.port.port.transport == "iwarp" else [],
             }
-        return variables, members
+        return members
 
     def run(self, agent: Agent, job: Job, arguments: list[str]) -> Reply:
         """Runs a case that has both its ends on one host."""
@@ -94,17 +89,17 @@ class Instruments:
             return agent.run(job.entry, arguments, job.variables)
         if other := self._far_device(job):
             arguments = [*arguments, "--peer-device", other]
-        variables, members = self.prepare(agent, job, arguments)
+        members = self.prepare(agent, job, arguments)
         entry = job.entry.copy()
         if self._debugging.gdb:
             entry["deadline"] = NO_DEADLINE
         if self._debugging.is_attached:
             with self._streams() as attachment:
                 members.update(attachment.members(), wrapper=self._wrapper(job))
-                request = agent.request_to_run(entry, arguments, variables, **members)
+                request = agent.request_to_run(entry, arguments, job.variables, **members)
                 reply = attachment.converse(agent, request)
         else:
-            reply = agent.ask(agent.request_to_run(entry, arguments, variables, **members))
+            reply = agent.ask(agent.request_to_run(entry, arguments, job.variables, **members))
         if earlier := self._reported_in_trials:
             reply["kernel_log"], self._reported_in_trials = earlier + reply["kernel_log"], []
         return reply
@@ -131,17 +126,14 @@ class Instruments:
         """Not to the runs that only tell which end is at fault."""
         return self._debugging.is_on and not job.alone_at
 
-    def _make_trials(self, agent: Agent, job: Job, arguments: list[str]) -> str:
-        """A port's first case would make the harness's trials, and they would drown out its own
-        calls, messages and packets. So they are made beforehand."""
-        if job.port.name not in self._tolerated:
-            trials = job.entry.copy()
-            trials["id"] = _TRIALS
-            reply = agent.run(trials, arguments, job.variables)
-            self._tolerated[job.port.name] = reply.get("observations", {}).get(_TOLERATED, "")
-            if find_reports(reply["kernel_log"] or []):
-                self._reported_in_trials = reply["kernel_log"]
-        return self._tolerated[job.port.name]
+    def _make_trials(self, agent: Agent, job: Job, arguments: list[str]) -> None:
+        """The harness's trials would drown out the case's own calls, messages and packets, so they
+        are made beforehand. If the agent has their results already, this does nothing."""
+        trials = job.entry.copy()
+        trials["id"] = _TRIALS
+        reply = agent.run(trials, arguments, job.variables)
+        if find_reports(reply["kernel_log"] or []):
+            self._reported_in_trials = reply["kernel_log"]
 
     def _far_device(self, job: Job) -> Optional[str]:
         """Where the far end must go, if its packets would otherwise not leave the driver."""

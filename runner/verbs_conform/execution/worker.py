@@ -216,14 +216,14 @@ class Worker:
         patient = job.entry.copy()
         patient["deadline"] += _EXTRA_SECONDS_FOR_THE_FAR_END
         own_arguments = self._arguments(self._tested, job.port, job)
-        of_the_tested_end = self._instruments.prepare(self._tested.agent, job, own_arguments)
+        members = self._instruments.prepare(self._tested.agent, job, own_arguments)
         requests = [
             (end.agent, end.agent.request_to_run(entry, arguments, variables, linked=True, **more))
             for end, entry, arguments in (
                 (near, job.entry, self._arguments(near, near_port, job)),
                 (far, patient, [*self._arguments(far, far_port, job), "--far-end"]),
             )
-            for variables, more in [of_the_tested_end if end is self._tested else ({}, {})]
+            for variables, more in [(job.variables, members) if end is self._tested else ({}, {})]
         ]
         offsets = [end.machine.console_size() for end in (near, far)]
         answers = run_linked(*requests)

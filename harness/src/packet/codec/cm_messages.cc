@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include "byte_strings.h"
 
 namespace conform::packet::ibcm {
 namespace {
@@ -79,7 +80,7 @@ Bytes encode_mad(const Packet& message) {
   append_header(mad, format->layout, whole);
   if (has_ip_cm_header(*format, whole)) append_header(mad, ip_cm_header, whole);
   if (whole.has(private_data)) {
-    mad.insert(mad.end(), whole.bytes(private_data).begin(), whole.bytes(private_data).end());
+    append(mad, whole.bytes(private_data));
   }
   if (mad.size() > mad_bytes) {
     throw std::invalid_argument("too much private data for a " + message.kind());

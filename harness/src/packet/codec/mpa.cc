@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "byte_strings.h"
 #include "conform/packet/rddp.h"
 
 namespace conform::packet::rddp {
@@ -15,10 +16,6 @@ constexpr std::array enhanced_data{&peer_to_peer, &rtr_send, &ird, &rtr_write, &
 
 constexpr std::string_view request_key = "MPA ID Req Frame", reply_key = "MPA ID Rep Frame";
 constexpr size_t marker_interval = 512, word_size = 4, length_size = 2;
-
-void append(Bytes& out, std::span<const uint8_t> more) {
-  out.insert(out.end(), more.begin(), more.end());
-}
 
 Packet frame(const char* kind, std::string_view key, Bytes data) {
   return Packet(
@@ -32,13 +29,6 @@ size_t pad_size(size_t ulpdu_size) { return -(length_size + ulpdu_size) % word_s
 Bytes marker_at(size_t offset, bool fpdu_begins_with_marker) {
   const size_t pointer = offset != 0 && fpdu_begins_with_marker ? offset - word_size : offset;
   return {0, 0, static_cast<uint8_t>(pointer >> 8), static_cast<uint8_t>(pointer)};
-}
-
-// As in iSCSI, the least significant byte goes first.
-Bytes crc_field(uint32_t crc) {
-  Bytes field;
-  for (const int shift : {0, 8, 16, 24}) field.push_back(crc >> shift & 0xff);
-  return field;
 }
 
 }  // namespace
@@ -76,21 +66,7 @@ std::optional<Packet> take_frame(std::span<const uint8_t>& in) {
   return frame.named("a frame with neither of MPA's keys");
 }
 
-uint32_t crc32c(std::span<const uint8_t> bytes) {
-  static constexpr auto table = [] {
-    constexpr uint32_t reflected_polynomial = 0x82f63b78;
-    std::array<uint32_t, 256> remainders{};
-    for (uint32_t byte = 0; byte < remainders.size(); ++byte) {
-      uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1) * reflected_polynomial;
-      remainders.at(byte) = crc;
-    }
-    return remainders;
-  }();
-  uint32_t crc = ~0U;
-  for (const uint8_t byte : bytes) crc = crc >> 8 ^ table.at((crc ^ byte) & 0xff);
-  return ~crc;
-}
+uint32_t crc32c(std::span<const uint8_t> bytes) { return crc_of<0x82f63b78>(bytes); }
 
 bool Framer::marker_is_due(size_t offset) const {
   return with_markers_ && (position_ + offset) % marker_interval == 0;

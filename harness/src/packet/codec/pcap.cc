@@ -1,6 +1,7 @@
 #include "conform/packet/pcap.h"
 
 #include <initializer_list>
+#include "byte_strings.h"
 
 namespace conform::packet {
 namespace {
@@ -8,9 +9,7 @@ namespace {
 // A reader learns the byte order from the magic number.
 Bytes big_endian_words(std::initializer_list<uint32_t> words) {
   Bytes out;
-  for (const uint32_t word : words) {
-    for (const int shift : {24, 16, 8, 0}) out.push_back(word >> shift & 0xff);
-  }
+  for (const uint32_t word : words) append_big_endian(out, word, 4);
   return out;
 }
 
@@ -27,7 +26,7 @@ Bytes pcap_record(std::span<const uint8_t> frame, std::chrono::microseconds sinc
   const auto fraction = static_cast<uint32_t>(since_epoch.count() % 1'000'000);
   const auto length = static_cast<uint32_t>(frame.size());
   Bytes record = big_endian_words({seconds, fraction, length, length});
-  record.insert(record.end(), frame.begin(), frame.end());
+  append(record, frame);
   return record;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "byte_strings.h"
 #include "conform/packet/rddp.h"
 
 namespace conform::packet::rddp {
@@ -44,14 +45,6 @@ Packet message(const char* kind, bool is_tagged) {
 
 Packet untagged_message(const char* kind, uint32_t its_queue) {
   return message(kind, false).with(invalidate_stag(0), queue(its_queue), message_offset(0));
-}
-
-bool take_bytes(std::span<const uint8_t>& in, size_t size, const Field& field, Packet& packet) {
-  if (in.size() < size) return false;
-  const auto part = in.first(size);
-  packet.set(field(Bytes(part.begin(), part.end())));
-  in = in.subspan(size);
-  return true;
 }
 
 bool take_terminate(std::span<const uint8_t>& in, Packet& packet) {
@@ -151,7 +144,7 @@ Packet reassembled(const std::vector<Packet>& segments) {
     if (offset - in_order.begin()->first != whole.size()) {
       return segment->named(first.kind() + " whose segments do not adjoin");
     }
-    whole.insert(whole.end(), segment->bytes().begin(), segment->bytes().end());
+    append(whole, segment->bytes());
   }
   return in_order.begin()->second->with(last(1), payload(std::move(whole)));
 }
@@ -176,7 +169,7 @@ Bytes encode_segment(const Packet& segment) {
   if (segment.has(segment_length)) append_header(out, length_field, segment);
   for (const Field* field : {&ddp_header, &read_header, &payload}) {
     const Value* value = segment.find(*field);
-    if (value) out.insert(out.end(), value->bytes.begin(), value->bytes.end());
+    if (value) append(out, value->bytes);
   }
   return out;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "byte_strings.h"
 #include "conform/packet/roce_packets.h"
 
 namespace conform::packet::rocev2 {
@@ -25,17 +26,6 @@ constexpr uint16_t ipv4_type = 0x0800, ipv6_type = 0x86dd, vlan_type = 0x8100;
 constexpr uint8_t udp_protocol = 17;
 constexpr size_t ipv4_bytes = 20, udp_bytes = 8, icrc_bytes = 4;
 constexpr size_t shortest_frame = 60;
-
-void append(Bytes& out, std::span<const uint8_t> more) {
-  out.insert(out.end(), more.begin(), more.end());
-}
-
-bool take_bytes(std::span<const uint8_t>& in, size_t count, const Field& field, Packet& packet) {
-  if (in.size() < count) return false;
-  packet.set(field(Bytes(in.begin(), in.begin() + static_cast<ptrdiff_t>(count))));
-  in = in.subspan(count);
-  return true;
-}
 
 void set_default(Packet& packet, Value value) {
   if (!packet.has(*value.field)) packet.set(std::move(value));
@@ -100,21 +90,7 @@ std::optional<int64_t> take_ip_header(std::span<const uint8_t>& in, Packet& pack
 
 }  // namespace
 
-uint32_t crc32(std::span<const uint8_t> bytes) {
-  static constexpr auto table = [] {
-    constexpr uint32_t reflected_polynomial = 0xedb88320;
-    std::array<uint32_t, 256> remainders{};
-    for (uint32_t byte = 0; byte < remainders.size(); ++byte) {
-      uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1) * reflected_polynomial;
-      remainders.at(byte) = crc;
-    }
-    return remainders;
-  }();
-  uint32_t crc = ~0U;
-  for (const uint8_t byte : bytes) crc = crc >> 8 ^ table.at((crc ^ byte) & 0xff);
-  return ~crc;
-}
+uint32_t crc32(std::span<const uint8_t> bytes) { return crc_of<0xedb88320>(bytes); }
 
 Bytes encode_frame(const Packet& packet) {
   Bytes udp_payload = encode_transport(packet);
@@ -132,7 +108,7 @@ Bytes encode_frame(const Packet& packet) {
   set_default(whole, destination_port(udp_port));
   set_default(whole, udp_length(datagram));
   set_default(whole, icrc(icrc_of(whole, udp_payload)));
-  for (const int shift : {0, 8, 16, 24}) udp_payload.push_back(whole[icrc] >> shift & 0xff);
+  append(udp_payload, crc_field(whole[icrc]));
   if (whole.has(with_udp_checksum)) whole.set(udp_checksum(udp_checksum_of(whole, udp_payload)));
 
   Bytes frame;

@@ -3,6 +3,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "byte_strings.h"
 #include "conform/packet/roce_packets.h"
 
 namespace conform::packet::rocev2 {
@@ -126,8 +127,8 @@ Bytes encode_transport(const Packet& packet) {
   if (format) {
     for (const Layout header : format->headers) append_header(out, header, whole);
   }
-  out.insert(out.end(), data.begin(), data.end());
-  out.insert(out.end(), padding.begin(), padding.end());
+  append(out, data);
+  append(out, padding);
   if (packet.has(cut_to)) out.resize(std::min<size_t>(out.size(), packet[cut_to]));
   return out;
 }

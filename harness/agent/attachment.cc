@@ -16,8 +16,6 @@ using nlohmann::json;
 
 constexpr Seconds kTimeBetweenDeliveries{0.005};
 
-Descriptor copy_of(int fd) { return Descriptor(checked(fcntl(fd, F_DUPFD_CLOEXEC, 0), "dup")); }
-
 }  // namespace
 
 bool is_for_attachment(const std::optional<std::string>& line) {
@@ -25,7 +23,7 @@ bool is_for_attachment(const std::optional<std::string>& line) {
 }
 
 Attachment::Attachment(Supervisor& supervisor, RunnerStream& runner, const json& request)
-    : supervisor_(supervisor), runner_(runner), from_runner_(copy_of(runner.input)) {
+    : supervisor_(supervisor), runner_(runner), from_runner_(duplicate(runner.input)) {
   Pipe errors = make_pipe();
   errors_ = std::move(errors.ours);
   their_errors_ = std::move(errors.theirs);
@@ -48,9 +46,9 @@ void Attachment::open_terminal(const json& terminal) {
   output_ = Descriptor(checked(posix_openpt(kFlags | O_NONBLOCK), "cannot open a terminal"));
   checked(unlockpt(output_.get()), "unlockpt");
   terminal_ = ptsname(output_.get());
-  input_ = copy_of(output_.get());
+  input_ = duplicate(output_.get());
   their_output_ = Descriptor(checked(open(terminal_.c_str(), kFlags), "cannot open " + terminal_));
-  if (!terminal.value("errors_apart", false)) their_errors_ = copy_of(their_output_.get());
+  if (!terminal.value("errors_apart", false)) their_errors_ = duplicate(their_output_.get());
   resize(terminal);
 }
 

@@ -40,6 +40,11 @@ inline int checked(int result, const std::string& what) {
   return result;
 }
 
+// Its number is `least` or higher.
+inline Descriptor duplicate(int fd, int least = 0) {
+  return Descriptor(checked(fcntl(fd, F_DUPFD_CLOEXEC, least), "dup"));
+}
+
 struct Pipe {
   Descriptor ours;  // Reads, and never blocks.
   Descriptor theirs;

@@ -7,12 +7,12 @@
 
 #include <array>
 #include <cstring>
-#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "conform/port.h"
 #include "json_line.h"
 #include "library_names.h"
+#include "owned.h"
 #include "port/interfaces.h"
 #include "port/partitions.h"
 #include "port_probes.h"
@@ -119,8 +119,7 @@ json refused(const std::string& name, const char* call, int error) {
 }
 
 json describe_device(ibv_device* device, const std::string& name) {
-  const std::unique_ptr<ibv_context, int (*)(ibv_context*)> context(ibv_open_device(device),
-                                                                    ibv_close_device);
+  const auto context = owned(ibv_open_device(device), ibv_close_device);
   if (!context) return refused(name, "ibv_open_device", errno);
   ibv_device_attr attr{};
   if (const int error = ibv_query_device(context.get(), &attr); error != 0) {
@@ -154,8 +153,7 @@ json describe_device(ibv_device* device, const std::string& name) {
 void describe_devices(const std::set<std::string>& skipped,
                       const std::function<void(const json&)>& report) {
   int count = 0;
-  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
-                                                                  ibv_free_device_list);
+  const auto list = owned(ibv_get_device_list(&count), ibv_free_device_list);
   for (int i = 0; list && i < count; ++i) {
     const std::string name = ibv_get_device_name(list.get()[i]);
     if (skipped.contains(name)) continue;

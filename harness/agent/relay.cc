@@ -18,7 +18,7 @@ bool is_relayed(const std::optional<std::string>& line) {
 }
 
 Relay::Relay(RunnerStream& runner, Seconds deadline)
-    : runner_(runner), input_(checked(fcntl(runner.input, F_DUPFD_CLOEXEC, 0), "dup")) {
+    : runner_(runner), input_(duplicate(runner.input)) {
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   ours_ = Descriptor(ends[0]);

@@ -69,7 +69,7 @@ void Supervisor::spawn(const std::vector<std::string>& command, const std::vecto
   const int end = static_cast<int>(fds.size()) + 1;
   std::vector<Descriptor> copies;
   copies.reserve(fds.size());
-  for (const int fd : fds) copies.emplace_back(checked(fcntl(fd, F_DUPFD_CLOEXEC, end), "dup"));
+  for (const int fd : fds) copies.push_back(duplicate(fd, end));
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -1,9 +1,7 @@
 #include "verbs/capability_cache.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <span>
-#include <string_view>
 #include <utility>
 
 #include "check/tally.h"
@@ -15,6 +13,7 @@
 #include "host/shared_memory.h"
 #include "trace/record.h"
 #include "verbs/conditions.h"
+#include "verbs/interposed.h"
 
 namespace conform {
 namespace {
@@ -39,8 +38,7 @@ Answers* answers = nullptr;
 bool scenario_has_begun = false;
 
 const Answer* known_answer(const std::string& name) {
-  const char* behaviours = std::getenv("VERBS_CONFORM_INTERPOSE");
-  const size_t interposed = std::hash<std::string_view>()(behaviours ? behaviours : "");
+  const size_t interposed = detail::interposed_behaviours();
   if (std::exchange(answers->interposed, interposed) != interposed) answers->count = 0;
   for (size_t i = 0; i < answers->count; ++i) {
     if (answers->all.at(i).name.get() == name) return &answers->all.at(i);

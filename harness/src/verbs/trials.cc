@@ -9,12 +9,12 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
-#include <string_view>
 
 #include "conform/objects.h"
 #include "conform/usual_qp.h"
 #include "host/shared_memory.h"
 #include "scenario/settings.h"
+#include "verbs/interposed.h"
 
 namespace conform::detail {
 namespace {
@@ -27,7 +27,7 @@ constexpr Duration time_for_all_trials = 5 * patience;
 
 struct Results {
   bool known;
-  size_t interposed;  // A hash of what the self-check did to the provider.
+  size_t interposed;
   Tolerance tolerated;
 };
 
@@ -224,8 +224,7 @@ void share_trials_with_children(std::optional<int> file) {
 
 Tolerance tolerance_of_device(Listener& listener) {
   if (!results) return {};
-  const char* behaviours = std::getenv("VERBS_CONFORM_INTERPOSE");
-  const size_t interposed = std::hash<std::string_view>()(behaviours ? behaviours : "");
+  const size_t interposed = interposed_behaviours();
   if (!results->known || results->interposed != interposed) {
     // Known from now on: a trial that cannot be killed costs this case, but not the next.
     *results = {true, interposed, {}};

@@ -185,10 +185,10 @@ void end_far_process_by(const std::function<void()>& call) {
 
 void kill_far_process() {
   if (!far_process_lives()) setup_failed("killing the far end takes needs(killable_peer)");
-  if (tracing()) trace::write("kill", {});
   if (far_end_is_on_another_host()) {
     return end_far_process_by([] { run_far([] { kill(getpid(), SIGKILL); }); });
   }
+  if (tracing()) trace::write("kill", {});
   kill(far_process->pid, SIGKILL);
   reap_far_process();
 }

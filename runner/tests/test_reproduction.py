@@ -116,6 +116,17 @@ def test_a_sender_stays_although_only_a_multicast_group_ties_it_to_the_check():
     assert "ibv_post_send(" in smallest_main(trace)
 
 
+def test_a_sender_stays_although_only_the_qp_number_0_ties_it_to_the_check():
+    trace = Trace()
+    receiver = trace.qp(0x4000, trace.cq(0x3000), qp_num=0)
+    datagram = pointer("wr", "<", "ibv_send_wr", number("wr.ud.remote_qpn", 0, "qpn"))
+    trace.call("ibv_post_send", [trace.qp(0x4100, trace.cq(0x3100), qp_num=1), datagram])
+    trace.call("ibv_query_ece", [receiver], errno.EINVAL)
+    trace.refuse(errno.EINVAL, "success", "!{failed}")
+
+    assert ".remote_qpn = qp1->qp_num" in smallest_main(trace)
+
+
 def test_at_least_is_tried_before_exactly():
     trace = Trace()
     srq = handle("srq", "ibv_srq", 0x6000)

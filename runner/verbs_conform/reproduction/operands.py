@@ -161,7 +161,7 @@ class Operands:
         return f"{{{', '.join(members)}}}" if members else "{0}"
 
     def _designated(self, members: list[Value]) -> Iterator[str]:
-        shown = [each for each in members if not each.is_zero or each.name == "opcode"]
+        shown = [each for each in members if _says_something(each)]
         group: list[str] = []
         for each, following in zip(shown, [*shown[1:], Value()]):
             parent, _, name = each.name.rpartition(".")
@@ -360,7 +360,7 @@ class Operands:
 
     def _learn_members(self, handle: Value, expression: str, owner: Variable) -> None:
         scope = self._scope
-        for member in (each for each in handle.members if not each.is_zero):
+        for member in filter(_says_something, handle.members):
             place = f"{expression}->{member.name}"
             known = scope.find(member.kind, member.value)
             if member.kind in ("lkey", "rkey", "qpn"):
@@ -376,6 +376,11 @@ class Operands:
                 or (member.type and member.name == "verbs" and known and known.owner is not owner)
             ):
                 self.learn(member, place, owner)
+
+
+def _says_something(member: Value) -> bool:
+    """Zero is an opcode like any other, and on EFA it is the number of the first QP."""
+    return not member.is_zero or member.name in ("opcode", "qp_num", "wr.ud.remote_qpn")
 
 
 def _address_of(variable: Variable) -> str:

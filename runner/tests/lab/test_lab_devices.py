@@ -35,13 +35,15 @@ def test_all_puts_one_device_of_each_kind_in_one_result(bench, scripted_lab, mon
         return SimpleNamespace(devices=names, unbuilt=())
 
     monkeypatch.setattr(lab, "prepare", prepare)
-    bench.devices = [device(name) for each in ALL_DEVICES for name in each.names]
+    names = [name for each in ALL_DEVICES for name in each.names]
+    bench.devices = [device(name, port(), port(2)) for name in names]
     assert bench.run("--lab", "--device", "all").code == 0
     runs = {
         run["device"]: run["environment"].get("model", False) for run in bench.results()["runs"]
     }
     assert runs == {each.names[0]: bool(each.cards) for each in ALL_DEVICES}
     assert (runs["efa_0"], runs["rxe0"]) == (True, False)
+    assert bench.results()["untested_ports"] == []
 
 
 def test_all_goes_with_no_other_device(bench, asked_for):

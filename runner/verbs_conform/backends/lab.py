@@ -60,7 +60,7 @@ class LabBackend(Backend):
         self._placement = placement
         self._say = say
         self._guests_per_worker = 2 if placement.peer == SECOND_GUEST else 1
-        self.default_ports = [PortName(name) for name in _unless_named(placement)]
+        self.default_ports = [PortName(name, 1) for name in _unless_named(placement)]
 
     def prepare(self) -> None:
         if self._guests_per_worker > 1 and any(map(self.is_model, guest_devices(self._placement))):
@@ -75,7 +75,7 @@ class LabBackend(Backend):
         )
         if given.newer_qemu:
             self._image = replace(self._image, qemu=QEMU_FILES.fetch(self._say))
-        self.default_ports = [PortName(name) for name in self._image.devices]
+        self.default_ports = [PortName(name, 1) for name in self._image.devices]
         self.missing_devices = self._image.unbuilt
         if self._guests_per_worker > 1 and (lacking := self._image.lacks_for_a_cable):
             raise UsageError(f"--peer lab needs a kernel with {' and '.join(lacking)}")

@@ -71,3 +71,10 @@ def test_packets_are_kept_for_a_case_that_passes_and_their_lack_is_explained(ben
     assert (file.read_bytes(), f"packets: {file}" in done.out) == (b"frames", True)
     assert "more packets than" in bench.case(RC)["notices"][0]
     assert "saw no packet" in bench.case(POLL)["notices"][0]
+
+
+def test_a_case_that_the_device_cannot_run_is_not_expected_to_show_anything(bench, as_root):
+    bench.devices = [device("siw0", port(transport="iwarp"))]
+    bench.cases[POLL] = {"outcome": "unsupported"}
+    bench.run(RC, POLL, "--pcap", "--dyndbg")
+    assert (len(bench.case(RC)["notices"]), bench.case(POLL).get("notices", [])) == (2, [])

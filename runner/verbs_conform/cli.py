@@ -18,7 +18,7 @@ from .support.errors import CommandError, UsageError
 COMMANDS = {
     "run": "run cases on this host's devices, or in the lab (the default command)",
     "list": "list cases; needs no device",
-    "explain": "show a case's requirement, basis and needs",
+    "explain": "show a case's requirement and its sources, or a known bug",
     "doctor": "show devices, ports and GIDs, and what stands in the way of a run",
     "apps": "say whether UCX, NCCL, SPDK and other applications will work on a device",
     "lab": "open a shell in a guest of the lab, or run a command there",
@@ -38,7 +38,7 @@ COMMANDS = {
 _EXIT_CODES = """exit codes:
   0   no failure; with a baseline, no difference      3   internal error
   1   a failure or a difference                       4   wrong usage or an unreadable file
-  2   interrupted or incomplete                       5   on some device nothing was judged
+  2   interrupted or incomplete                       5   on some port too little was judged
   69  no such device, port down, host unreachable, or the lab did not boot"""
 
 

@@ -241,7 +241,7 @@ def add_result_flags(add: AddFlag) -> None:
         "--strict",
         dest="strict_gate",
         action="store_true",
-        help="be red for an untested port, or a skip that no baseline lists",
+        help="also be red for a library's known bug, an untested port, or an unexpected skip",
     )
 
 

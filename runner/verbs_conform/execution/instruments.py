@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Optional
 
-from verbs_conform_reports.model import Case
+from verbs_conform_reports.model import Case, Outcome
 from verbs_conform_reports.text import counted
 
 from ..agent.attachment import Attachment
@@ -106,9 +106,9 @@ class Instruments:
 
     def complete(self, job: Job, reply: Reply, result: Result) -> None:
         """`reply` is that of the tested end."""
-        if not self._applies_to(job):
-            return
         case = result.case
+        if not self._applies_to(job) or case.outcome in (Outcome.UNSUPPORTED, Outcome.SKIP):
+            return
         if self._debugging.dyndbg is not None:
             case.kernel_log = reply["kernel_log"]  # On a host, the judge keeps only a few lines.
             if not case.kernel_log:

@@ -26,6 +26,11 @@ struct Module {
   std::string build_id;
 };
 
+struct Lack {
+  int64_t needs = 0;
+  bool of_scenario = true;
+};
+
 struct CaseResult {
   std::string outcome;  // Empty until the case, or its death, has given one.
   std::optional<std::string> level;
@@ -45,6 +50,7 @@ struct CaseResult {
   std::map<std::string, Module> modules;  // By the name that the backtrace uses.
   CappedText output;
   std::optional<std::string> far_end;
+  std::optional<Lack> lack;
   bool lab_changed = false;
   bool reset_failed = false;
 };

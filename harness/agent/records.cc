@@ -75,6 +75,8 @@ bool keep(const json& record, CaseResult& result) {
     result.lab_changed = true;
   } else if (kind == "far_end") {
     result.far_end = text(record, "state");
+  } else if (kind == "lack") {
+    result.lack = {record.value("needs", int64_t{0}), record.value("of_scenario", true)};
   } else if (kind == "end") {
     result.checks_evaluated = record.value("checks_evaluated", int64_t{0});
     result.message = text(record, "message");

@@ -75,6 +75,7 @@ json describe(const CaseResult& result) {
   for (const auto& [name, module] : result.modules) {
     modules[name] = {{"path", module.path}, {"build_id", module.build_id}};
   }
+  const std::optional<Lack>& lack = result.lack;
   const bool lacking = result.outcome == "unsupported" || result.outcome == "skip";
   return {
       {"outcome", result.outcome},
@@ -88,6 +89,7 @@ json describe(const CaseResult& result) {
       {"far_end", or_null(result.far_end)},
       {"failed_end", result.outcome == "crash" ? json(result.end) : json()},
       {"lacking_end", lacking ? json(result.end) : json()},
+      {"lack", lack ? json{{"needs", lack->needs}, {"of_scenario", lack->of_scenario}} : json()},
       {"reset_failed", result.reset_failed},
       {"signal", or_null(result.signal)},
       {"backtrace", result.backtrace},

@@ -103,6 +103,11 @@ void RecordWriter::captured(std::string_view bytes) {
   write_all(fd_, R"({"record":"capture","bytes":")" + to_base64(bytes) + "\"}\n");
 }
 
+void RecordWriter::lacked(Lack lack) const {
+  write_all(
+      fd_, line_of({{"record", "lack"}, {"needs", lack.needs}, {"of_scenario", lack.of_scenario}}));
+}
+
 void RecordWriter::ended(const Verdict& verdict) const {
   const std::string message = verdict.message.empty() ? "\"\"" : text_of(verdict.message);
   write_all(fd_, std::string(R"({"record":"end","outcome":")") + conform::name_of(verdict.outcome) +

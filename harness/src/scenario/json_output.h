@@ -6,6 +6,7 @@
 #include "check/tally.h"
 #include "host/stream.h"
 #include "scenario/declaration.h"
+#include "verbs/capability_cache.h"
 
 namespace conform::detail {
 
@@ -25,6 +26,7 @@ class RecordWriter : public Listener {
   void trial_ended(double seconds) override;
   void captured(std::string_view bytes) override;
   void traced(std::string_view line) override { write_all(fd_, line); }
+  void lacked(Lack lack) const;
   void ended(const Verdict& verdict) const;
 
  private:

@@ -53,7 +53,12 @@ int run_recorded(const Instance& instance, int record_fd) {
   // A full pipe would stop the case until the agent reads, and so change its timing.
   if (settings().trace) fcntl(record_fd, F_SETPIPE_SZ, 1 << 20);
   RecordWriter writer(record_fd);
-  writer.ended(settings().far_end ? run_far_end(instance, writer) : run_case(instance, writer));
+  const Verdict verdict =
+      settings().far_end ? run_far_end(instance, writer) : run_case(instance, writer);
+  if (verdict.outcome == Outcome::unsupported) {
+    if (const auto lack = known_lack(instance.needs())) writer.lacked(*lack);
+  }
+  writer.ended(verdict);
   return EXIT_SUCCESS;
 }
 

@@ -75,6 +75,18 @@ void detail::begin_capabilities_of_scenario() {
   answers->count -= std::ranges::remove_if(known, &Answer::of_scenario).size();
 }
 
+std::optional<detail::Lack> detail::known_lack(const std::vector<Need>& needs) {
+  // A scenario that was started as a program cannot tell its own probes from the harness's.
+  Lack lack{0, !scenario_has_begun};
+  for (const Need& need : needs) {
+    const Answer* known = answers ? known_answer(need.name) : nullptr;
+    if (!known) break;
+    lack = {lack.needs + 1, lack.of_scenario || known->of_scenario};
+    if (known->outcome == Outcome::unsupported) return lack;
+  }
+  return std::nullopt;
+}
+
 Need capability(std::string name, std::function<void()> ensure) {
   ensure = detail::at_both_ends(name, ensure);
   return {name, [name, ensure = std::move(ensure), of_scenario = scenario_has_begun] {

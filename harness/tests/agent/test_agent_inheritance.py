@@ -24,6 +24,18 @@ def test_scenarios_may_give_one_name_to_different_probes(agent):
         assert agent.run("probes/needs_its_own_feature")["outcome"] == "unsupported"
 
 
+def test_a_reply_says_how_far_a_lack_reaches(agent):
+    def lack(case):
+        reply = agent.run(case, "--device", "fake0")
+        assert reply["outcome"] == "unsupported"
+        return reply["lack"]
+
+    assert lack("probes/needs_another_transport") == {"needs": 2, "of_scenario": False}
+    assert lack("probes/needs_its_own_feature") == {"needs": 1, "of_scenario": True}
+    assert lack("probes/needs_the_host_first") is None
+    assert lack("verdicts/is_unsupported") is None
+
+
 def test_programs_that_a_case_starts_bind_lazily(start_agent):
     agent = start_agent(FAKE_CASE_SCRIPT='test -z "$LD_BIND_NOW"')
     assert agent.run("mishaps/runs_the_script")["outcome"] == "pass"

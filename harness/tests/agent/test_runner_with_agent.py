@@ -27,6 +27,8 @@ OUTCOMES = {
     "fake/port/binds": "skip",
     "fake/probes/counts_contexts": "pass",
     "fake/probes/needs_its_own_feature": "unsupported",
+    "fake/probes/needs_another_transport": "unsupported",
+    "fake/probes/needs_the_host_first": "unsupported",
     "fake/mishaps/crashes": "crash",
     "fake/mishaps/overflows_its_stack": "crash",
     "fake/mishaps/hangs": "timeout",

@@ -120,6 +120,11 @@ class Suite:
             ) from None
 
 
+def level_on(entry: Entry, transport: str) -> str:
+    binds = transport in entry.get("transports", [transport])
+    return "should" if entry["level"] == "must" and not binds else entry["level"]
+
+
 def is_parallel(entry: Entry) -> bool:
     """Whether the case's threads have to run at once, so that a guest needs a second CPU."""
     return "parallel" in entry["tags"]

@@ -37,6 +37,14 @@ TEARDOWN = Entry(
 
 
 @dataclass
+class Lack:
+    """Says that the first needs of an unsupported case are enough to make any case unsupported."""
+
+    needs: int
+    of_scenario: bool
+
+
+@dataclass
 class Result:
     case: Case
     spoiled: bool = False
@@ -44,6 +52,8 @@ class Result:
 
     withdrawn: bool = False
     """The case says nothing about this run, so the results leave it out."""
+
+    lack: Optional[Lack] = None
 
     pcap: bytes = b""
     keep_pcap: bool = False
@@ -89,6 +99,8 @@ def judge_reply(entry: Entry, reply: Reply, port: Optional[PortUnderTest] = None
         case.notices.append("its trace was too long, so the end is missing")
     trace = reply.get("trace", "")
     result = Result(case, bool(spoiled or grave_taints), pcap=_pcap_in(reply), trace=trace)
+    if lack := reply.get("lack"):
+        result.lack = decode(Lack, lack)
     if log := [line for report in by_chance for line in report.lines]:
         result.for_the_teardown = judge_teardown({"status": 0, "kernel_log": log}).case
     return result

@@ -18,6 +18,7 @@ from ..config.settings import Output, RunSettings
 from ..execution.instruments import account_of, check_instruments
 from ..execution.jobs import CATALOGUE_ORDER_SEED, Job, in_order, longest_first
 from ..execution.judge import Result, bare_result
+from ..execution.lacks import Lacks
 from ..execution.pool import Workers, open_workers
 from ..execution.scheduler import Scheduler
 from ..execution.wire import settled_wire_case
@@ -220,19 +221,21 @@ class _Listener:
         self._fail_fast = settings.output.fail_fast
         self._may_oops = settings.placement.lab or settings.selection.allow_oops
         self._has_a_script = settings.placement.lab or bool(settings.cases.scripted_peer)
+        self._lacks = Lacks()
         self.stopped = False
         self.ended = 0
 
     def admit(self, job: Job, withheld: Optional[Result]) -> bool:
         settled = None if job.is_rerun else self._observer.case_starting(job)
         settled = settled or settled_wire_case(job, self._has_a_script)
-        if result := settled or withheld or self._known_to_oops(job):
+        if result := settled or withheld or self._known_to_oops(job) or self._lacks.settled(job):
             self.case_ended(job, result)
             return False
         self._recorder.case_started(job)
         return True
 
     def case_ended(self, job: Job, result: Result) -> None:
+        self._lacks.note(job, result)
         self._recorder.record(job, result)
         self.ended += 1
         if result.trace:

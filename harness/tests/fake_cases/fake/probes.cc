@@ -20,3 +20,8 @@ CASE(counts_contexts, observe("Whether a probe has opened the device"), made_up(
 }
 
 CASE(needs_its_own_feature, must("Nothing is judged"), made_up(), needs(usual_name)) {}
+
+CASE(needs_another_transport, must("Nothing is judged"), made_up(), needs(ib_or_roce, iwarp, lab)) {
+}
+
+CASE(needs_the_host_first, must("Nothing is judged"), made_up(), needs(one_process, iwarp)) {}

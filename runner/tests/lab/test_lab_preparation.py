@@ -343,3 +343,20 @@ def test_a_guest_that_never_started_is_harmless(tmp_path):
 
 def test_a_quoted_log_cannot_drive_the_terminal():
     assert errors.last_lines("one\ntwo\r\n\x1b[2Jthree\n", 2) == "  two\n   [2Jthree"
+
+
+@pytest.mark.parametrize(
+    ("offset", "written", "intact"),
+    [(1 << 20, bytes(1 << 20), True), (1 << 20, b"x", False), (5 << 20, b"\0", False)],
+    ids=["zeros in a hole", "data in a hole", "data lost"],
+)
+def test_a_sparse_file_is_checked_by_its_content(tmp_path, offset, written, intact):
+    def put(folder, offset, data, mode):
+        with (folder / f"state{cache.SPARSE}").open(mode) as file:
+            file.truncate(8 << 20)
+            file.seek(offset)
+            file.write(data)
+
+    entry = cache.cached(tmp_path / "entry", lambda new, _: put(new, 5 << 20, b"ab", "wb"), print)
+    put(entry, offset, written, "r+b")
+    assert cache.is_intact(entry) == intact

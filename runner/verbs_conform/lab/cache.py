@@ -5,13 +5,19 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import LabError
 
+SPARSE = ".sparse"
+"""The suffix of a file that is mostly holes, which would take long to read."""
+
 _CHECKSUMS = ".checksums.json"
+_BLOCK_BYTES = 1 << 18
 
 
 def cache_folder() -> Path:
@@ -77,11 +83,26 @@ def _checksum(file: Path) -> str:
     """A CRC is enough against accidents, and quick enough to check at every start."""
     if file.is_symlink():
         return os.readlink(file)
-    crc = 0
+    crc, blocks = 0, _blocks_with_data if file.suffix == SPARSE else _blocks
     with file.open("rb", buffering=0) as content:
-        while block := content.read(1 << 18):
+        for block in blocks(content):
             crc = zlib.crc32(block, crc)
-        return f"{content.tell()} {crc:08x}"
+        return f"{content.seek(0, os.SEEK_END)} {crc:08x}"
+
+
+def _blocks(content: BinaryIO) -> Iterator[bytes]:
+    return iter(partial(content.read, _BLOCK_BYTES), b"")
+
+
+def _blocks_with_data(content: BinaryIO) -> Iterator[bytes]:
+    """Gives the same for a hole as for zeros, since a file system may turn one into the other."""
+    zeros = bytes(_BLOCK_BYTES)
+    with suppress(OSError):  # There is no more data.
+        while True:
+            start = content.seek(content.tell(), os.SEEK_DATA) // _BLOCK_BYTES * _BLOCK_BYTES
+            content.seek(start)
+            if not zeros.startswith(block := content.read(_BLOCK_BYTES)):
+                yield from (b"%d" % start, block)
 
 
 def keep_recent(entry: Path, pattern: str, count: int) -> None:

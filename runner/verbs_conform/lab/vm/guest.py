@@ -157,7 +157,7 @@ class Guest(LoggedConsole):
                 return self._boot(command, _KVM_BOOT_DEADLINE)
 
         command = [*machine_command(self._image, "tcg", end), *counters]
-        snapshot = Snapshot(self._image.kernel.parent, command)
+        snapshot = Snapshot(self._image.kernel.parent, command, bool(self._image.cards))
         if snapshot.folder.exists():
             try:
                 qemu = self._run_qemu(command, incoming=True)

@@ -120,7 +120,7 @@ class Qemu:
         plug: Plug | None,
         cards: Sequence[ModelCard] = (),
     ) -> None:
-        """Boot the machine, or wait for its saved state to come in on the socket "state"."""
+        """Boot the machine, or with `incoming` wait for a saved state."""
         self.sockets: dict[str, socket.socket] = {}
         arguments = list(command)
         inherited = []
@@ -137,9 +137,7 @@ class Qemu:
                 inherited.append(ours_until_started.enter_context(far_end).fileno())
                 arguments += ["-netdev", f"socket,id={netdev},fd={inherited[-1]}"]
             if incoming:
-                self.sockets["state"], far_end = socket.socketpair()
-                inherited.append(ours_until_started.enter_context(far_end).fileno())
-                arguments += ["-incoming", f"fd:{inherited[-1]}"]
+                arguments += ["-incoming", "defer"]
             log = ours_until_started.enter_context(console_log.open("ab"))
             self._process = start_tethered(arguments, log, inherited)
         self.monitor = Monitor(self.sockets["monitor"])

@@ -108,11 +108,11 @@ def _ended_early(results: Results, cases: list[Case]) -> Optional[Conclusion]:
 
 def _failed(results: Results, cases: list[Case]) -> Optional[Conclusion]:
     causes, strict = [], results.policy.strict
-    if red := sum(is_red(case, results.policy) for case in cases):
+    if red := [case for case in cases if is_red(case, results.policy)]:
         how = "failed or skipped (--strict)" if strict else "failed"
-        differences = f"{counted(red, 'difference')} from the baseline"
-        causes.append(differences if results.baseline else f"{counted(red, 'case')} {how}")
-        if peers := sum(is_red(case, results.policy) and case.is_the_peers for case in cases):
+        differences = f"{counted(len(red), 'difference')} from the baseline"
+        causes.append(differences if results.baseline else f"{counted(len(red), 'case')} {how}")
+        if peers := sum(case.is_the_peers for case in red):
             causes[-1] += f" ({peers} through the peer's fault alone)"
     missed = results.missed_ports
     if crashed := [port.name for port in missed if port.crashed]:

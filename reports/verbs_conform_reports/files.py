@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Union
+from typing import Any, Callable, Union
 
 from .case_pool import CasePool
 from .codec import FormatError, dataclass_decoder, decode, encode, list_decoder, require_format
 from .ends import with_named_ends
 from .json_stream import JsonStream
 from .model import FORMAT, Results, Run
+from .slow_steps import announced_if_slow
 
 RESULTS_FILE = "results.json"
 REPORT_FILES = (RESULTS_FILE, "junit.xml", "report.html", "summary.md", "results.ktap")
@@ -81,16 +82,20 @@ def write_reports(results: Results, folder: Path) -> None:
     from . import junit, ktap, markdown, page  # Some are slow to import, and readers need none.
 
     named = with_named_ends(results)
-    for number, document in enumerate(junit.documents(named), start=1):
-        replace_file(
-            folder / (JUNIT_PARTS.replace("*", str(number)) if number > 1 else "junit.xml"),
-            document,
-        )
-    replace_file(folder / "report.html", page.render(results))
-    replace_file(folder / "summary.md", markdown.render(named))
-    replace_file(folder / "results.ktap", ktap.parts(named))
-    # Last, so that a full disk leaves no results.json that says "complete" beside missing reports.
-    replace_file(folder / RESULTS_FILE, _encoded(results))
+    with announced_if_slow("Writing junit.xml"):
+        for number, document in enumerate(junit.documents(named), start=1):
+            name = JUNIT_PARTS.replace("*", str(number)) if number > 1 else "junit.xml"
+            replace_file(folder / name, document)
+    contents: dict[str, Callable[[], Union[bytes, Iterable[bytes]]]] = {
+        "report.html": lambda: page.render(results),
+        "summary.md": lambda: markdown.render(named),
+        "results.ktap": lambda: ktap.parts(named),
+        # Last, so that a full disk leaves no "complete" results.json beside missing reports.
+        RESULTS_FILE: lambda: _encoded(results),
+    }
+    for name, content in contents.items():
+        with announced_if_slow(f"Writing {name}"):
+            replace_file(folder / name, content())
 
 
 def replace_file(path: Path, content: Union[bytes, Iterable[bytes]]) -> None:

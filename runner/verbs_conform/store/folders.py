@@ -10,6 +10,7 @@ from typing import Optional
 from verbs_conform_reports.codec import FormatError
 from verbs_conform_reports.files import REPORT_FILES, RESULTS_FILE, read_results, replace_file
 from verbs_conform_reports.model import Results, Status
+from verbs_conform_reports.slow_steps import announced_if_slow
 
 from ..support.errors import UsageError
 from .journal import JOURNAL_FILE, is_false_start, read_journal, try_lock
@@ -106,6 +107,7 @@ def load_results(path: Path) -> Results:
 
 def _read(path: Path) -> Results:
     try:
-        return read_journal(path) if path.suffix.lower() == ".jsonl" else read_results(path)
+        with announced_if_slow(f"Reading {path}"):
+            return read_journal(path) if path.suffix.lower() == ".jsonl" else read_results(path)
     except (OSError, FormatError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None

@@ -1,8 +1,11 @@
 """`--repeat` and `--seed`."""
 
 import json
+from types import SimpleNamespace
 
 from bench import entry, failure
+
+from verbs_conform.execution import jobs
 
 
 def order(bench, *flags):
@@ -51,6 +54,14 @@ def test_several_workers_start_the_longest_scenarios_first(bench):
     records = map(json.loads, (bench.out / "journal.jsonl").read_text().splitlines())
     started = [each["id"] for each in records if each["record"] == "start"]
     assert started[0] in ("verbs/slow/case", "verbs/many/one")
+
+
+def test_scenarios_that_may_wait_are_spread_among_the_others(monkeypatch):
+    known = SimpleNamespace(of_case=lambda name: name.startswith("waits"))
+    monkeypatch.setattr(jobs, "shipped", lambda: known)
+    names = [f"{kind}{n}/case" for kind in ("waits", "works") for n in range(3)]
+    ordered = jobs.longest_first([jobs.Job(0, None, entry(name)) for name in names])
+    assert [job.entry["id"][:5] for job in ordered] == ["waits", "works"] * 3
 
 
 def test_an_outcome_that_varied_enters_a_baseline_as_a_flake(bench):

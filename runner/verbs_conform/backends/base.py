@@ -10,6 +10,10 @@ from typing import Any, Optional, Protocol
 from ..agent.survey import Host
 from ..config.port_names import PortName
 
+# Starting another worker pays only when there is this much work for it.
+CASES_PER_WORKER = 50
+_MOST_JOBS_ON_A_HOST = 4
+
 
 class Machine(Protocol):
     def start(self) -> socket.socket: ...
@@ -53,7 +57,7 @@ class Backend(ABC):
 
     def worker_count(self, cases: int) -> int:
         """The default for --jobs."""
-        return 1
+        return max(1, min(_MOST_JOBS_ON_A_HOST, cases // CASES_PER_WORKER))
 
     def entering(self, folder: Optional[Path]) -> list[str]:
         """What to put before a command, so that it runs in this folder of the machine."""

@@ -14,10 +14,8 @@ from ..config.settings import Counters, Placement
 from ..lab.devices import ALL_DEVICES
 from ..lab.devices.vfio_user import QEMU_FILES
 from ..support.errors import UsageError
-from .base import Backend, Machine
+from .base import CASES_PER_WORKER, Backend, Machine
 
-# Booting another guest pays only when there is this much work for it.
-_CASES_PER_GUEST = 50
 # While one guest waits, another can use its CPU. That gains less, so it takes more work to pay.
 _CASES_PER_SHARING_GUEST = 800
 # Variables with these prefixes configure rdma-core, so the guest gets them from the user.
@@ -106,4 +104,4 @@ class LabBackend(Backend):
             room = lab.guests_that_fit(on_each_cpu=on_each_cpu) // self._guests_per_worker
             return min(room, cases // cases_for_each)
 
-        return max(1, workers(1, _CASES_PER_GUEST), workers(2, _CASES_PER_SHARING_GUEST))
+        return max(1, workers(1, CASES_PER_WORKER), workers(2, _CASES_PER_SHARING_GUEST))

@@ -43,6 +43,7 @@ _RUN_FLAGS = (
 _OWN_HELP = {
     "--device": "the port to certify (default: the only active one)",
     "--host": "run there, through ssh",
+    "--jobs": "cases in flight (default: 1, or up to two guests a CPU in the lab)",
     "--resume": "finish the run for --out; give its flags again",
     "--app": "also assess this application; a released profile assesses all that ship",
 }
@@ -153,6 +154,10 @@ def _run(flags: Namespace, profile: Profile, waivers: Optional[Source]) -> None:
     chosen, catalogue = RunSettings.from_flags(flags), Suite.locate().catalogue()
     if len(chosen.placement.hosts) > 1:
         raise UsageError("a certificate is for one port: give --host once")
+    if (
+        not chosen.placement.lab
+    ):  # So that each report of the kernel has a case that a waiver can name.
+        chosen.placement.jobs = chosen.placement.jobs or 1
     if chosen.cases.timeout_scale < 1:
         raise UsageError("--timeout-scale must be at least 1, or a late event could go unseen")
     ids, entries = current_ids(catalogue), {entry["id"]: entry for entry in catalogue}

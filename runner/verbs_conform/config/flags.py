@@ -167,7 +167,7 @@ def add_execution_flags(add: AddFlag) -> None:
         "--jobs",
         type=number_from(int, 1, 256),
         metavar="N",
-        help="cases in flight (default: up to one guest a core in the lab, otherwise 1)",
+        help="cases in flight (default: up to 4 on one host, or two guests a CPU in the lab)",
     )
     add("--shard", type=shard, metavar="I/N", help="run only part I of N; `merge` joins them")
     add("--repeat", type=number_from(int, 1, 10000), metavar="N", help="run each case N times")

@@ -112,6 +112,9 @@ class Placement:
         self._check_lab()
         self._settle_hosts()
         self._check_peer()
+        # Each job needs its own login to each host, and a fleet works in parallel anyway.
+        if self.slurm or len(self.hosts) > 1 or (self.peer_has_its_own_host and not self.lab):
+            self.jobs = self.jobs or 1
 
     @property
     def roles(self) -> tuple[Optional[str], ...]:

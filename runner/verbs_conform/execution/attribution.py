@@ -2,11 +2,14 @@
 
 from typing import Optional
 
-from verbs_conform_reports.model import STRAY_REPORT_ID, Case, FailedCheck, Outcome
+from verbs_conform_reports.model import STRAY_REPORT_ID, Case, FailedCheck, Harm, Outcome
 
-from .judge import kernel_checks
+from ..catalogue.suite import Entry
+from .judge import Result, bare_result, kernel_checks
 
 _MOST_NAMED = 10
+_WENT_DOWN = FailedCheck("host", "stays up", "went down")
+_NOT_JUDGED = "Not judged, because the kernel failed while this case and others were running"
 
 
 class Attribution:
@@ -16,12 +19,23 @@ class Attribution:
         self._host = host
         self._sightings: dict[str, list[tuple[FailedCheck, Case]]] = {}
         self._explained: set[str] = set()
+        self._fatal: set[str] = set()
 
     def suspect(self, case: Case) -> bool:
         """Notes a result from a case that did not run alone. True if it has a kernel report."""
         for check in kernel_checks(case):
             self._sightings.setdefault(check.seen, []).append((check, case))
         return bool(kernel_checks(case))
+
+    def suspect_of_damage(self, entry: Entry, case: Case) -> Result:
+        """The result of a case that had company when the kernel was damaged or the host was lost.
+
+        Running it alone could do that harm again, so it is named as a suspect and not blamed.
+        """
+        for check in kernel_checks(case) or [_WENT_DOWN]:
+            self._sightings.setdefault(check.seen, []).append((check, case))
+            self._fatal.add(check.seen)
+        return bare_result(entry, Outcome.SKIP, _NOT_JUDGED)
 
     def explain(self, case: Case) -> None:
         """Marks the kernel reports in this result as caused by its case."""
@@ -35,16 +49,18 @@ class Attribution:
         ids = list(dict.fromkeys(case.id for _, case in sightings if case.id != STRAY_REPORT_ID))
         when = "between cases, or after the last one"
         if ids:
-            when = (
-                "while cases ran side by side, and none caused it again when it ran alone. "
-                f"In flight were: {', '.join(ids[:_MOST_NAMED])}"
-            )
+            outlook = "None caused it again when it ran alone"
+            if check.seen in self._fatal:
+                outlook = "To find the cause, run them with --jobs 1"
+            named = ", ".join(ids[:_MOST_NAMED])
+            when = f"while cases ran side by side. {outlook}. In flight were: {named}"
+        what = "went down" if first.harm is Harm.HOST_LOST else "made this report"
         return Case(
             STRAY_REPORT_ID,
             "The kernel reports no fault during the run",
             "must",
             Outcome.FAIL,
-            f"The kernel{f' of {self._host}' if self._host else ''} made this report {when}",
+            f"The kernel{f' of {self._host}' if self._host else ''} {what} {when}",
             failed_checks=[check],
             kernel_log=first.kernel_log,
             harm=first.harm,

@@ -15,6 +15,9 @@ from ..inventory.ports import PortUnderTest
 CATALOGUE_ORDER_SEED = 1
 # A known bug often makes a case wait until it gives up, which takes as long as many other cases.
 _CASES_IN_A_WAIT = 25
+_PART_WITH_WAITS = 0.7
+# A scripted peer would see the packets of another case's.
+_EXCLUSIVE_NEEDS = frozenset({"exclusive_device", "scripted_peer"})
 
 
 class Job(NamedTuple):
@@ -42,7 +45,7 @@ class Job(NamedTuple):
     def needs_the_host(self) -> bool:
         """Whether no other case may run on the same kernel meanwhile."""
         needs, tags = self.entry["needs"], self.entry["tags"]
-        return self.is_rerun or "exclusive_device" in needs or "disruptive" in tags
+        return self.is_rerun or "disruptive" in tags or not _EXCLUSIVE_NEEDS.isdisjoint(needs)
 
     def ends(self) -> tuple[PortUnderTest, Optional[PortUnderTest]]:
         """The port that runs the case's body, and the port of the far end if that is another."""
@@ -64,12 +67,21 @@ def in_order(jobs: list[Job], seed: int) -> list[Job]:
 
 
 def longest_first(jobs: list[Job]) -> list[Job]:
-    """Orders the binaries by a guess at their time, so that no worker is left to finish alone."""
+    """Orders the binaries by a guess at their time, so that no worker is left to finish alone.
+
+    Those that may wait are spread among the others, so that the workers do not all wait at once.
+    """
     lengths: Counter[str] = Counter()
+    waiting = set()
     for entry in {job.entry["id"]: job.entry for job in jobs}.values():
-        may_wait = bool(shipped().of_case(entry["id"]))
+        if may_wait := bool(shipped().of_case(entry["id"])):
+            waiting.add(entry["binary"])
         lengths[entry["binary"]] += int(entry["deadline"]) * (_CASES_IN_A_WAIT if may_wait else 1)
-    return sorted(jobs, key=lambda job: -lengths[job.entry["binary"]])
+    places = {}
+    for waits, span in ((True, _PART_WITH_WAITS), (False, 1.0)):
+        kind = [binary for binary, _ in lengths.most_common() if (binary in waiting) is waits]
+        places.update({binary: span * rank / len(kind) for rank, binary in enumerate(kind)})
+    return sorted(jobs, key=lambda job: places[job.entry["binary"]])
 
 
 def in_batches(

@@ -17,7 +17,6 @@ from ..support.taints import WARNING_TAINT, new_taints
 from ..tracing.events import split_console
 from .kernel_log import KernelReport, find_reports, names_the_device
 
-HAD_COMPANY = "other cases were running too, so it may not be the cause"
 _CONSOLE_CHARACTERS = 64 << 10
 
 TEARDOWN = Entry(

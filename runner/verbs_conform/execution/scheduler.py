@@ -4,14 +4,14 @@ import asyncio
 from collections import deque
 from typing import Any, Callable, Optional, Protocol, TypeVar
 
-from verbs_conform_reports.model import Case
+from verbs_conform_reports.model import Case, Harm, Outcome
 
 from ..backends.base import Backend
 from ..support.errors import Unavailable
 from .attribution import Attribution
 from .canary import Canary
 from .jobs import Job, in_batches
-from .judge import HAD_COMPANY, Result
+from .judge import Result
 from .pool import Workers
 from .worker import Worker
 
@@ -140,8 +140,8 @@ class Scheduler:
         if had_company and not result.spoiled and attribution.suspect(result.case):
             queue.waiting.append([job._replace(is_rerun=True)])
             return
-        if had_company and result.case.harm:
-            result.case.notices.append(HAD_COMPANY)
+        if had_company and _may_be_a_bystander(result.case):
+            result = attribution.suspect_of_damage(job.entry, result.case)
         attribution.explain(result.case)
         self._listener.case_ended(job, result)
         if worker.host_is_unfit and not queue.closed:
@@ -172,3 +172,8 @@ class Scheduler:
     def _end_early(self, why: str) -> None:
         self.notices.append(why)
         self.cut_short = True
+
+
+def _may_be_a_bystander(case: Case) -> bool:
+    """An oops kills the process that causes it, but the loss of a host ends every case alike."""
+    return case.harm is Harm.HOST_LOST or bool(case.harm and case.outcome is not Outcome.CRASH)

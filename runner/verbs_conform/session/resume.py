@@ -9,8 +9,9 @@ from verbs_conform_reports.codec import FormatError
 from verbs_conform_reports.files import JUNIT_PARTS, REPORT_FILES
 from verbs_conform_reports.model import Harm, Outcome, Results
 
+from ..execution.attribution import Attribution
 from ..execution.jobs import Job
-from ..execution.judge import HAD_COMPANY, bare_result
+from ..execution.judge import bare_result
 from ..store.compatibility import setup_mismatches
 from ..store.journal import JOURNAL_FILE, Journal, Replay
 from ..support.errors import UsageError
@@ -57,12 +58,7 @@ def resume(
         # They would hide the journal if this run were killed too.
         for report in [*(folder / name for name in REPORT_FILES), *folder.glob(JUNIT_PARTS)]:
             report.unlink(missing_ok=True)
-        for job in suspects:
-            result = bare_result(job.entry, Outcome.CRASH, _HOST_WENT_DOWN)
-            result.case.harm = Harm.HOST_LOST
-            if len(suspects) > 1:
-                result.case.notices.append(HAD_COMPANY)
-            recorder.record(job, result, final=True)
+        _record_the_crash(suspects, recorder)
         ends = [(run.environment, run.peer_environment) for run in now.runs]
         taints = [[end.get("taint") for end in both] for both in ends]
         journal.append("resume", {"started": now.started, "boot": boot, "taints": taints})
@@ -80,6 +76,19 @@ def jobs_left(journal: Journal, jobs: list[Job]) -> list[Job]:
         if done[key] < 0 and key not in journal.replay.barred:
             left.append(job)
     return left
+
+
+def _record_the_crash(suspects: list[Job], recorder: Recorder) -> None:
+    attribution, results = Attribution(None), []
+    for job in suspects:
+        result = bare_result(job.entry, Outcome.CRASH, _HOST_WENT_DOWN)
+        result.case.harm = Harm.HOST_LOST
+        alone = len(suspects) == 1
+        results.append(result if alone else attribution.suspect_of_damage(job.entry, result.case))
+    for case in attribution.unexplained():  # First, so that no interruption can lose the crash.
+        recorder.kernel_complained(case)
+    for job, result in zip(suspects, results):
+        recorder.record(job, result, final=True)
 
 
 def _running_at_a_crash(replay: Replay, jobs: list[Job], boot: Optional[str]) -> list[Job]:

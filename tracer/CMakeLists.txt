@@ -1,4 +1,4 @@
-# The library that a scenario preloads for --trace. See docs/reproducing.md.
+# The library that a scenario preloads for --trace. See docs/debugging.md.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(tracer MODULE ${sources})
 target_include_directories(tracer PRIVATE ../harness/src)

@@ -64,7 +64,7 @@ def reader(bench, certifier, scripted_lab, hosts, monkeypatch):
             return ROOT / name
         if name.startswith("results/"):
             bench.command("--out", name)
-        elif name == "mlx5.toml":
+        elif name in ("mlx5.toml", "good.toml"):
             bench.run()
             bench.command("baseline", bench.out, "--out", name)
         elif name == "acme.toml":

@@ -98,8 +98,7 @@ CASE(behind_a_read_and_a_bind,
   const QueuePair& qp = relay.link.qp;
   const auto region =
       qp.buffer(pattern(8), {.access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND});
-  const auto window = own(ibv_alloc_mw(qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
+  const auto window = alloc_mw(IBV_MW_TYPE_2, qp.pd());
   const Request bind = bind_window(window, ibv_inc_rkey(window->rkey),
                                    {region.mr(), region.span().address, 8, IBV_ACCESS_REMOTE_READ});
 

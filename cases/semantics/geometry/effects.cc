@@ -67,8 +67,8 @@ CASE(a_list_of_binds_crosses_the_end,
      basis(binds_type2), needs(rdma_read, type2_windows), each(both_apis)) {
   auto [qp, peer] = connect({.send_depth = 4});
   const auto region = qp.buffer(pattern(512), {.access = bindable});
-  const std::array windows{new_window(IBV_MW_TYPE_2), new_window(IBV_MW_TYPE_2),
-                           new_window(IBV_MW_TYPE_2)};
+  const std::array windows{alloc_mw(IBV_MW_TYPE_2), alloc_mw(IBV_MW_TYPE_2),
+                           alloc_mw(IBV_MW_TYPE_2)};
   const auto sink = peer.buffer(zeros(16));
 
   for (int round = 0; round < 8; ++round) {

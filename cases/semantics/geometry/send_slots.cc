@@ -162,9 +162,7 @@ CASE(binds_take_any_slot,
   const Ring ring = send_ring({.send_depth = 5});
   const auto region =
       ring.qp.buffer(pattern(64), {.access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND});
-  const auto window =
-      own(ibv_alloc_mw(ring.qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
+  const auto window = alloc_mw(IBV_MW_TYPE_2, ring.qp.pd());
   Workload between(ring, assorted(rc, 2 * ring.depth));
   uint32_t key = window->rkey;
 

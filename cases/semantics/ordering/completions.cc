@@ -35,8 +35,7 @@ CASE(a_local_request_waits_its_turn,
      basis(completed_in_order, queues_complete_in_order), needs(rdma_read, type2_windows)) {
   auto [qp, peer] = connect(unhurried());
   const auto region = qp.buffer(zeros(64), {.access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND});
-  const auto window = own(ibv_alloc_mw(qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
+  const auto window = alloc_mw(IBV_MW_TYPE_2, qp.pd());
   const Request bind =
       bind_window(window, ibv_inc_rkey(window->rkey),
                   {region.mr(), region.span().address, 64, IBV_ACCESS_REMOTE_READ});

@@ -112,8 +112,8 @@ CASE(a_window_is_bound_or_freed,
   const Setting setting;
   const auto& [qp, peer] = static_cast<const Connection&>(setting);
   const Buffer region = qp.buffer(zeros(16), {.access = IBV_ACCESS_LOCAL_WRITE | bindable});
-  const auto window = new_window(qp, IBV_MW_TYPE_2);
-  const uint32_t old_key = with("bind") ? window->rkey : lend(qp, window, region);
+  const auto window = alloc_mw(IBV_MW_TYPE_2, qp.pd());
+  const uint32_t old_key = with("bind") ? window->rkey : lend(qp, window, all_of(region));
   const Span lent = region.span().with_rkey(ibv_inc_rkey(old_key));
   const Request bind = bind_window(window, lent.rkey, all_of(region));
 

@@ -1,6 +1,7 @@
 // The objects, memory and flags that the combination asks for, around one request.
 #pragma once
 
+#include "../../verbs/mw/binding.h"
 #include "combination.h"
 
 namespace conform {
@@ -34,30 +35,9 @@ struct Layout {
   }
 };
 
-// It is freed before the QPs, since a bound type 2A window keeps its QP from being destroyed.
-inline Owned<ibv_mw> new_window(const QueuePair& qp, ibv_mw_type type) {
-  Owned<ibv_mw> window = own(ibv_alloc_mw(qp.pd(), type), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
-  return window;
-}
-
 inline ibv_mw_bind_info all_of(const Buffer& region) {
   return {region.mr(), region.span().address, region.size(),
           remote_access() & ~IBV_ACCESS_LOCAL_WRITE};
-}
-
-// Set-up: binds the window to the whole region, and returns its key.
-inline uint32_t lend(const QueuePair& qp, ibv_mw* window, const Buffer& region) {
-  if (window->type == IBV_MW_TYPE_1) {
-    ibv_mw_bind bind{1, IBV_SEND_SIGNALED, all_of(region)};
-    require(ibv_bind_mw(qp, window, &bind), "ibv_bind_mw");
-  } else {
-    const uint32_t key = ibv_inc_rkey(window->rkey);
-    SETUP_THAT(qp.post(bind_window(window, key, all_of(region))), Accepted());
-    window->rkey = key;
-  }
-  SETUP_THAT(qp.next_send_completion(), Succeeded(IBV_WC_BIND_MW));
-  return window->rkey;
 }
 
 // Memory at the peer, and how a request names it.
@@ -79,10 +59,11 @@ class Setting : public Connection {
 
   Target window_on(const Bytes& contents, ibv_mw_type type) const {
     const FarBuffer memory = peer.buffer(contents, {.access = IBV_ACCESS_LOCAL_WRITE | bindable});
-    const uint32_t key =
-        Peer::run([](QueuePair& far, Buffer& region,
-                     ibv_mw_type kind) { return lend(far, new_window(far, kind), region); },
-                  peer, memory, type);
+    const uint32_t key = Peer::run(
+        [](QueuePair& far, Buffer& region, ibv_mw_type kind) {
+          return lend(far, alloc_mw(kind, far.pd()), all_of(region));
+        },
+        peer, memory, type);
     return {memory, memory.span().with_rkey(key)};
   }
 

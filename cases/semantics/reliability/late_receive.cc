@@ -104,9 +104,7 @@ CASE(a_retry_does_not_repeat_a_bind,
      needs(ib_or_roce, rc_qp, type2_windows)) {
   auto [qp, peer] = connect({.min_rnr_timer = rnr_wait_20_ms});
   const auto region = qp.buffer(pattern(64), {.access = local_access() | IBV_ACCESS_MW_BIND});
-  // A bound type 2A window has to go before its QP.
-  const auto window = own(ibv_alloc_mw(qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
+  const auto window = alloc_mw(IBV_MW_TYPE_2, qp.pd());
   const ibv_mw_bind_info range{region.mr(), region.span().address, 64, IBV_ACCESS_REMOTE_READ};
 
   ASSERT_THAT(qp.post(send(region), bind_window(window, ibv_inc_rkey(window->rkey), range)),

@@ -1,4 +1,5 @@
 // Which successful completions wake a CQ that is armed for solicited events only.
+#include "../../verbs/mw/binding.h"
 #include "../load/traffic.h"
 #include "conform/conform.h"
 #include "wakeup.h"
@@ -85,14 +86,7 @@ CASE(a_send_with_invalidate_can_be_solicited,
   auto [qp, peer] =
       connect({.channel = true,
                .more_wr_operations = IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_SEND_WITH_INV});
-  const Buffer memory = qp.buffer(zeros(64), {.access = local_access() | IBV_ACCESS_MW_BIND});
-  // A bound type 2A window has to go before its QP.
-  const auto window = own(ibv_alloc_mw(qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
-  const uint32_t rkey = ibv_inc_rkey(window->rkey);
-  const ibv_mw_bind_info range{memory.mr(), memory.span().address, 64, IBV_ACCESS_REMOTE_READ};
-  SETUP_THAT(qp.post(bind_window(window, rkey, range)), Accepted());
-  SETUP_THAT(qp.next_send_completion(), Succeeded());
+  const uint32_t rkey = lend(qp, zeros(64)).rkey;
   const auto sink = qp.receive_into(zeros(8));
   ASSERT_THAT(qp.arm_receive_cq(solicited_only), Succeeds());
 

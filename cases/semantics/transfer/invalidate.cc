@@ -1,4 +1,5 @@
 // A Send with invalidate as a message. verbs/mw has what it does to a window.
+#include "../../verbs/mw/binding.h"
 #include "route.h"
 
 using namespace conform;
@@ -8,21 +9,6 @@ namespace {
 const Source like_a_send =
     man("ibv_wr_post.3", "the data moves as for a Send, and the key is invalid by the completion");
 const Source names_the_key = man("ibv_poll_cq.3", "IBV_WC_WITH_INV marks the invalidated key");
-
-// Set-up: a type 2 window over pattern(128) at this end, which the peer may read.
-Span lend(const QueuePair& qp) {
-  const auto region =
-      qp.buffer(pattern(128), {.access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND});
-  // A bound type 2A window has to go before its QP.
-  const auto window = own(ibv_alloc_mw(qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
-  const Span lent = region.span().with_rkey(ibv_inc_rkey(window->rkey));
-  SETUP_THAT(qp.post(bind_window(window, lent.rkey,
-                                 {region.mr(), lent.address, lent.length, IBV_ACCESS_REMOTE_READ})),
-             Accepted());
-  SETUP_THAT(qp.next_send_completion(), Succeeded(IBV_WC_BIND_MW));
-  return lent;
-}
 
 Expectation<Completion> Invalidated(const Span& window, size_t length) {
   return {"a receive that names the window's key",
@@ -44,7 +30,7 @@ CASE(an_empty_message_invalidates,
            rdmap("5.3", "every kind of Send may be empty")),
      needs(send_invalidate, rdma_read), each(through_srq)) {
   auto [qp, peer] = connect({.srq = *through_srq}, {});
-  const Span window = lend(qp);
+  const Span window = lend(qp, pattern(128));
   const auto sink = qp.receive_into(pattern(8));
   const auto far_sink = peer.buffer(zeros(window.length));
 
@@ -64,7 +50,7 @@ CASE(the_key_takes_no_room_from_the_payload,
      each(message_size(mtu, 2 * mtu))) {
   const size_t length = *message_size;
   auto [qp, peer] = connect({.send_sges = 2});
-  const Span window = lend(qp);
+  const Span window = lend(qp, pattern(128));
   const auto sink = qp.receive_into(zeros(length));
   const Spans source{peer.buffer(pattern(9, 1)), peer.buffer(pattern(length - 9, 2))};
 
@@ -79,7 +65,7 @@ CASE(each_message_names_its_own_key,
      must("Of Sends posted together, each receive names its own Send's key, or none"),
      basis(names_the_key), needs(send_invalidate), each(both_apis)) {
   auto [qp, peer] = connect(rc);
-  const std::array windows{lend(qp), lend(qp)};
+  const std::array windows{lend(qp, pattern(128)), lend(qp, pattern(128))};
   const Request message = send(peer.buffer(pattern(8)));
   for (int i = 0; i < 3; ++i) qp.receive_into(zeros(8));
 
@@ -100,7 +86,7 @@ CASE(a_fence_lets_the_read_finish,
            iwarp_verbs("8.2.2.1", "a key that was read through is invalidated behind a fence")),
      needs(send_invalidate, rdma_read)) {
   auto [qp, peer] = connect(rc);
-  const Span window = lend(qp);
+  const Span window = lend(qp, pattern(128));
   const auto far_sink = peer.buffer(zeros(window.length));
   qp.receive_into(zeros(8));
 

@@ -137,9 +137,8 @@ CASE(hundreds_of_windows_open_their_own_ranges,
      should("With hundreds of windows, each key opens the range to which it was bound"),
      basis(at_scale), needs(type2_windows, rdma_read), deadline(120)) {
   const Lender lender(IBV_MW_TYPE_2);
-  const auto windows = many(affordable(260, device().attr.max_mw), [] {
-    return own(ibv_alloc_mw(device().pd, IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  });
+  const auto windows = many(affordable(260, device().attr.max_mw),
+                            [] { return own(ibv_alloc_mw(device().pd, IBV_MW_TYPE_2)); });
   std::vector<Span> opened;
 
   for (const size_t index : samples(windows.size())) {

@@ -56,9 +56,7 @@ CASE(a_bind_ignores_other_members,
   use_only(Garbage::in_requests);
   const QueuePair qp = connect(rc).qp;
   const auto region = qp.buffer(zeros(8), {.access = local_access() | IBV_ACCESS_MW_BIND});
-  // A bound type 2A window has to go before its QP.
-  const auto window = own(ibv_alloc_mw(qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
+  const auto window = alloc_mw(IBV_MW_TYPE_2, qp.pd());
   const uint32_t key = ibv_inc_rkey(window->rkey);
   const ibv_mw_bind_info range{region.mr(), region.span().address, 8, IBV_ACCESS_REMOTE_READ};
 

@@ -1,4 +1,5 @@
 // Deregistering a region that a window is bound to, or that a request names.
+#include "../mw/binding.h"
 #include "conform/conform.h"
 
 using namespace conform;
@@ -8,9 +9,6 @@ namespace {
 const Source refuses =
     man("ibv_reg_mr.3", "ibv_dereg_mr fails, returning errno, while a window is bound to the MR");
 
-const Parameter<ibv_mw_type> window_type{{"type1", IBV_MW_TYPE_1, {type1_windows}},
-                                         {"type2", IBV_MW_TYPE_2, {type2_windows}}};
-
 struct BoundWindow {
   Buffer region;
   Owned<ibv_mw> window;
@@ -19,19 +17,9 @@ struct BoundWindow {
 
 BoundWindow bind_new_window(const QueuePair& qp) {
   const auto region = qp.buffer(zeros(256), {.access = local_access() | IBV_ACCESS_MW_BIND});
-  // A bound type 2 window may hold its QP, so it goes first.
-  const auto window = own(alloc_mw(*window_type).release(), Stage::attachment, ibv_dealloc_mw);
+  const auto window = alloc_mw(*window_type);
   const ibv_mw_bind_info info{region.mr(), region.span().address, 256, IBV_ACCESS_REMOTE_WRITE};
-  uint32_t rkey = ibv_inc_rkey(window->rkey);
-  if (*window_type == IBV_MW_TYPE_1) {
-    ibv_mw_bind request{.send_flags = IBV_SEND_SIGNALED, .bind_info = info};
-    require(ibv_bind_mw(qp, window, &request), "ibv_bind_mw");
-    rkey = window->rkey;
-  } else {
-    SETUP_THAT(qp.post(bind_window(window, rkey, info)), Accepted());
-  }
-  SETUP_THAT(qp.next_send_completion(), Succeeded());
-  return {region, window, rkey};
+  return {region, window, lend(qp, window, info)};
 }
 
 }  // namespace

@@ -62,7 +62,7 @@ CASE(each_window_has_an_index_of_its_own,
   const Buffer region(device().pd, zeros(8), {.access = remote_access()});
   std::set<uint32_t> indexes{region.span().rkey >> 8};
 
-  for (int i = 0; i < count; ++i) indexes.insert(new_window(*window_type)->rkey >> 8);
+  for (int i = 0; i < count; ++i) indexes.insert(alloc_mw(*window_type)->rkey >> 8);
 
   EXPECT_EQ(indexes.size(), count + 1);
 }

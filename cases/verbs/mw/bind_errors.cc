@@ -45,8 +45,7 @@ CASE(qp_window_and_region_share_a_pd,
   ibv_pd* other = alloc_pd();
   const Buffer region(*in_another_pd == Stranger::window ? qp.pd() : other, zeros(64),
                       {.access = bindable});
-  const auto window =
-      new_window(*window_type, *in_another_pd == Stranger::region ? qp.pd() : other);
+  const auto window = alloc_mw(*window_type, *in_another_pd == Stranger::region ? qp.pd() : other);
 
   EXPECT_THAT(Handling(qp, post_bind(qp, window, range_of(region, 0, 64))), Rejected());
 }

@@ -57,7 +57,7 @@ CASE(overlapping_windows_are_independent,
      each(window_type)) {
   const Lender lender(*window_type);
   const Span readable_part = lender.bind(lender.middle(IBV_ACCESS_REMOTE_READ));
-  const auto second = new_window(*window_type);
+  const auto second = alloc_mw(*window_type);
   const auto range = range_of(lender.region, 0, Lender::region_bytes, IBV_ACCESS_REMOTE_WRITE);
 
   ASSERT_THAT(Handling(lender.qp, post_bind(lender.qp, second, range)), CarriedOut());

@@ -78,7 +78,7 @@ CASE(windows_may_share_a_tag,
      should("Invalidating one of two windows that have the same tag leaves the other open"),
      basis(chosen), needs(type2_windows, rdma_read)) {
   const Binder binder;
-  const auto other = new_window(IBV_MW_TYPE_2);
+  const auto other = alloc_mw(IBV_MW_TYPE_2);
   const uint32_t other_key = (other->rkey & ~0xffU) | 0x42;
   ASSERT_THAT(binder.bind_with(0x42), CarriedOut());
   ASSERT_THAT(Handling(binder.qp, binder.qp.post(bind_window(other, other_key, binder.middle()))),
@@ -100,6 +100,6 @@ CASE(a_window_follows_one_that_was_freed_while_bound,
     ASSERT_THAT(peer_reads(lender, span_through(lender.window, lender.middle()), lender.region),
                 Granted());
     ASSERT_THAT(lender.window.destroy(), Succeeds());
-    lender.window = new_window(*window_type);
+    lender.window = alloc_mw(*window_type);
   }
 }

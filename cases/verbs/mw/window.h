@@ -1,23 +1,14 @@
 // A window at this end, the region behind it, and a peer that uses it.
 #pragma once
 
+#include "binding.h"
 #include "conform/conform.h"
 
 namespace conform {
 
-inline const Parameter<ibv_mw_type> window_type{{"type1", IBV_MW_TYPE_1, {type1_windows}},
-                                                {"type2", IBV_MW_TYPE_2, {type2_windows}}};
-
 inline constexpr unsigned read_write = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
 inline constexpr unsigned bindable = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND;
 inline constexpr uint64_t bind_id = 0xb1d0000000000001;
-
-// It is freed before the QPs, since a bound type 2A window keeps its QP from being destroyed.
-inline Owned<ibv_mw> new_window(ibv_mw_type type, ibv_pd* pd = device().pd) {
-  Owned<ibv_mw> window = own(ibv_alloc_mw(pd, type), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
-  return window;
-}
 
 inline ibv_mw_bind_info range_of(const Buffer& region, int64_t offset, size_t length,
                                  unsigned rights = read_write) {
@@ -75,7 +66,7 @@ struct Lender : Connection {
   explicit Lender(ibv_mw_type type, const QpOptions& options = {}, const Sharing& sharing = {})
       : Connection{QueuePair(options, sharing), Peer(options)},
         region(qp.buffer(pattern(region_bytes), {.access = bindable})),
-        window(new_window(type)) {
+        window(alloc_mw(type)) {
     connect(qp, peer);
   }
 

@@ -96,9 +96,7 @@ CASE(a_window_pages_its_region_in,
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, pages(3),
                                  local_access() | IBV_ACCESS_MW_BIND | IBV_ACCESS_ON_DEMAND));
   if (!mr.get()) unsupported("the device binds no window to an on-demand region");
-  const auto window =
-      own(ibv_alloc_mw(link.qp.pd(), IBV_MW_TYPE_2), Stage::attachment, ibv_dealloc_mw);
-  require(window, "ibv_alloc_mw");
+  const auto window = alloc_mw(IBV_MW_TYPE_2, link.qp.pd());
   const Span span = span_of(mr).slice(pages(1), pages(2)).with_rkey(ibv_inc_rkey(window->rkey));
   SETUP_THAT(link.qp.post(bind_window(window, span.rkey,
                                       {mr, span.address, span.length, IBV_ACCESS_REMOTE_WRITE})),

@@ -29,7 +29,8 @@ Owned<ibv_context> own(ibv_context* context) {
 }
 Owned<ibv_pd> own(ibv_pd* pd) { return own(pd, Stage::domain, ibv_dealloc_pd); }
 Owned<ibv_mr> own(ibv_mr* mr) { return own(mr, Stage::region, ibv_dereg_mr); }
-Owned<ibv_mw> own(ibv_mw* mw) { return own(mw, Stage::window, ibv_dealloc_mw); }
+// A bound type 2A window keeps its QP from being destroyed.
+Owned<ibv_mw> own(ibv_mw* mw) { return own(mw, Stage::attachment, ibv_dealloc_mw); }
 Owned<ibv_comp_channel> own(ibv_comp_channel* channel) {
   return own(channel, Stage::channel, ibv_destroy_comp_channel);
 }

@@ -2,6 +2,7 @@
 #include "../../verbs/mw/remote_access.h"
 #include "../../verbs/mw/window.h"
 #include "conform/conform.h"
+#include "rings.h"
 
 using namespace conform;
 
@@ -29,12 +30,7 @@ void shift_ring(const Lender& lender, const Buffer& source, const FarBuffer& tar
 
 // The most inline data, up to `wanted`, that the device grants.
 uint32_t grantable_inline(uint32_t wanted) {
-  for (; wanted > small_inline_bytes; wanted -= 24) {
-    ibv_qp_init_attr request = small_qp_request(*qp_type);
-    request.cap.max_send_sge = 2;
-    request.cap.max_inline_data = wanted;
-    if (own(ibv_create_qp(device().pd, &request)).get()) break;
-  }
+  while (wanted > small_inline_bytes && !grants(*qp_type, 2, wanted)) wanted -= 24;
   return wanted;
 }
 

@@ -1,6 +1,7 @@
 // Many connections that are all busy at once.
 #pragma once
 
+#include "../../verbs/qp/sharing.h"
 #include "conform/conform.h"
 #include "traffic.h"
 
@@ -9,12 +10,6 @@ namespace conform {
 inline Source work_queues_complete() {
   return man("ibv_wr_post.3",
              "a request moves its bytes and, if signalled, ends in a completion with its wr_id");
-}
-
-inline Connection connect_sharing(const QpOptions& options, const Sharing& near_parts) {
-  const Connection connection{QueuePair(options, near_parts), Peer(options)};
-  connect(connection.qp, connection.peer);
-  return connection;
 }
 
 // Posts `count` mixed requests on each connection, and collects nothing.

@@ -1,15 +1,10 @@
 // Order where several work queues meet in one CQ or SRQ: each keeps its own.
+#include "../../verbs/qp/sharing.h"
 #include "rules.h"
 
 using namespace conform;
 
 namespace {
-
-Connection connect_sharing(const Sharing& sharing, const QpOptions& options = unhurried()) {
-  Connection connection{QueuePair(options, sharing), Peer(options)};
-  connect(connection.qp, connection.peer);
-  return connection;
-}
 
 // The ids of the successful completions that `belongs` picks.
 template <class Predicate>
@@ -51,7 +46,8 @@ CASE(each_qp_keeps_its_order_in_a_shared_cq,
      must("Long and short Writes of QPs that share a CQ complete in each QP's own order"),
      basis(completed_in_order, queues_complete_in_order)) {
   const auto cq = create_cq();
-  const std::array connections{connect_sharing({.send_cq = cq}), connect_sharing({.send_cq = cq})};
+  const std::array connections{connect_sharing(unhurried(), {.send_cq = cq}),
+                               connect_sharing(unhurried(), {.send_cq = cq})};
   const auto source = connections[0].qp.buffer(pattern(long_transfer / 2));
   const auto target = connections[0].peer.expose(zeros(source.size()));
 
@@ -74,7 +70,8 @@ CASE(each_connection_keeps_its_order_in_an_srq,
      basis(completed_in_order, messages_arrive_in_order), needs(shared_receive_queue)) {
   const Ids lengths{3 * device().mtu(), 1, device().mtu() + 1, 2};
   const Sharing sharing{.receive_cq = create_cq(), .srq = create_srq()};
-  const std::array connections{connect_sharing(sharing), connect_sharing(sharing)};
+  const std::array connections{connect_sharing(unhurried(), sharing),
+                               connect_sharing(unhurried(), sharing)};
   const auto source = connections[0].peer.buffer(pattern(lengths[0]));
   for (int i = 0; i < 8; ++i) connections[0].qp.receive_into(zeros(lengths[0]));
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 namespace conform {
 
@@ -17,7 +18,7 @@ inline bool with(std::string_view word) { return names(combination, word); }
 // semantics/history reports a device on which a history goes wrong even with plain Sends.
 inline Need ages_by(const char* name, History history) {
   return capability(std::string("history_") + name, [=] {
-    const Connection connection = connect(has(rc_qp) ? rc : ud);
+    const Connection connection = connect(usual_qp_type());
     if (!Aged().met_by(age(connection, history)) ||
         !send_one(connection.qp, connection.peer).intact) {
       unsupported(std::string("the device's connections do not survive this history: ") + name);

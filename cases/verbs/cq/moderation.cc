@@ -1,4 +1,5 @@
 // Event moderation through ibv_modify_cq.
+#include "../features/offer.h"
 #include "conform/conform.h"
 #include "feed.h"
 
@@ -10,11 +11,7 @@ const Source stated_limits =
     man("ibv_query_device_ex.3", "cq_mod_caps gives the most that moderation can be set to");
 const Source errno_on_failure = man("ibv_modify_cq.3", "returns 0, or the value of errno");
 
-ibv_cq_moderation_caps limits() {
-  ibv_device_attr_ex attr{};
-  require(ibv_query_device_ex(device().context, nullptr, &attr), "ibv_query_device_ex");
-  return attr.cq_mod_caps;
-}
+ibv_cq_moderation_caps limits() { return advertised().cq_mod_caps; }
 
 const Need cq_moderation = capability("cq_moderation", [] {
   if (limits().max_cq_count == 0) unsupported("the device has no CQ moderation");

@@ -3,6 +3,7 @@
 #include "../mr/transfer.h"
 #include "../mw/remote_access.h"
 #include "../mw/window.h"
+#include "../qp/sharing.h"
 #include "../srq/shared_queue.h"
 
 using namespace conform;
@@ -34,12 +35,6 @@ auto many(size_t count, Create create) {
     ASSERT_THAT(objects.back(), Succeeds()) << "object " << objects.size();
   }
   return objects;
-}
-
-Connection connected(const Sharing& sharing) {
-  Connection link{QueuePair({}, sharing), Peer()};
-  connect(link.qp, link.peer);
-  return link;
 }
 
 // Only the samples are connected. All the QPs complete on one CQ.
@@ -89,7 +84,7 @@ CASE(hundreds_of_srqs_are_told_apart,
   });
 
   for (const size_t index : samples(srqs.size())) {
-    const auto [qp, peer] = connected({.srq = srqs[index]});
+    const auto [qp, peer] = connect_sharing({}, {.srq = srqs[index]});
     ASSERT_THAT(send_one(peer, qp), Delivered()) << "SRQ " << index;
   }
 }
@@ -105,7 +100,7 @@ CASE(hundreds_of_cqs_raise_their_own_events,
   for (const auto& cq : cqs) require(ibv_req_notify_cq(cq, 0), "ibv_req_notify_cq");
 
   for (const size_t index : samples(cqs.size())) {
-    const auto [qp, peer] = connected({.receive_cq = cqs[index]});
+    const auto [qp, peer] = connect_sharing({}, {.receive_cq = cqs[index]});
     ASSERT_THAT(send_one(peer, qp), Delivered()) << "CQ " << index;
     ASSERT_TRUE(next_cq_event(channel) == cqs[index].get()) << "CQ " << index;
   }
@@ -155,7 +150,7 @@ CASE(hundreds_of_pds_stay_apart,
      needs(rdma_read), deadline(120)) {
   const auto pds = many(affordable(257, device().attr.max_pd),
                         [] { return own(ibv_alloc_pd(device().context)); });
-  const auto link = connected({.pd = pds.back()});
+  const auto link = connect_sharing({}, {.pd = pds.back()});
   const Buffer own_memory = link.qp.expose(pattern(100));
   const Buffer foreign(pds.front(), pattern(100), {.access = remote_access()});
 
@@ -174,7 +169,7 @@ CASE(every_context_rings_its_own_doorbell,
   }
 
   for (const Sharing& context : contexts) {
-    const auto [qp, peer] = connected(context);
+    const auto [qp, peer] = connect_sharing({}, context);
     ASSERT_THAT(send_one(qp, peer), Delivered());
   }
 }

@@ -1,5 +1,6 @@
 // A device's limits agree with what works.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -33,7 +34,7 @@ Factory cqs() {
   return [] { return own(ibv_create_cq(device().context, 1, nullptr, nullptr, 0)); };
 }
 Factory qps() {
-  return [request = small_qp_request(has(rc_qp) ? rc : ud)] {
+  return [request = small_qp_request(usual_qp_type())] {
     ibv_qp_init_attr copy = request;
     return own(ibv_create_qp(device().pd, &copy));
   };

@@ -1,6 +1,7 @@
 // Garbage in the attributes that a verb has to ignore, and in the heap. The harness leaves out a
 // kind that a device trips over, so these are the cases that report it.
 #include "conform/conform.h"
+#include "conform/usual_qp.h"
 
 using namespace conform;
 
@@ -8,8 +9,6 @@ namespace {
 
 const Source limit_is_irrelevant =
     man("ibv_create_srq.3", "srq_limit is irrelevant when an SRQ is created");
-
-ibv_qp_type usual_type() { return has(rc_qp) ? rc : ud; }
 
 // Whether two new QPs can be connected and carry a message; else the step that failed. The steps
 // are what these cases are about, so they must not count as set-up.
@@ -52,7 +51,7 @@ CASE(create_cq_ex_heeds_only_its_mask,
             "comp_mask names neither"),
      basis(header("verbs.h", "ibv_cq_init_attr_mask has a bit for each of the two members")),
      needs(extended_cq)) {
-  const QpOptions options{.type = usual_type(), .extended_cqs = true};
+  const QpOptions options{.type = usual_qp_type(), .extended_cqs = true};
   // First in a child, since a provider that follows the pointer dies. A child may not use its
   // parent's context.
   const auto create = [&] {
@@ -79,7 +78,7 @@ CASE(a_limit_at_creation_raises_no_event,
      must("An SRQ that was created with an srq_limit runs dry without an event"),
      basis(limit_is_irrelevant), needs(shared_receive_queue)) {
   use_only(Garbage::in_srq_limit);
-  auto [qp, peer] = connect({.type = usual_type(), .srq = true});
+  auto [qp, peer] = connect({.type = usual_qp_type(), .srq = true});
   const auto sink = qp.buffer(zeros(qp.header_bytes() + 8));
   const auto source = peer.buffer(pattern(8));
   const uint32_t depth = qp.options().receive_depth;

@@ -2,6 +2,7 @@
 #include "conform/conform.h"
 #include "pages.h"
 #include "transfer.h"
+#include "transparent_pages.h"
 
 using namespace conform;
 
@@ -11,16 +12,6 @@ const Source any_memory = practice("programs put large buffers on huge pages to 
 
 const Parameter<bool> transparent{{"hugetlb", false}, {"transparent", true}};
 
-// The kernel may decline, and then the pages are ordinary ones.
-uint8_t* map_transparent_huge_page() {
-  uint8_t* memory = map_pages(2 * huge_page);
-  memory += -reinterpret_cast<uintptr_t>(memory) % huge_page;
-  if (madvise(memory, huge_page, MADV_HUGEPAGE) != 0) {
-    skip("the kernel has no transparent huge pages: use one that has");
-  }
-  return memory;
-}
-
 }  // namespace
 
 CASE(a_whole_huge_page_works,
@@ -28,7 +19,7 @@ CASE(a_whole_huge_page_works,
      basis(any_memory), each(transparent)) {
   constexpr size_t piece = 5000;
   const auto link = connect(usual_qp());
-  uint8_t* memory = *transparent ? map_transparent_huge_page() : map_huge_pages(1);
+  uint8_t* memory = *transparent ? map_transparent_huge_pages(1) : map_huge_pages(1);
 
   const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, huge_page, remote_access()));
 

@@ -4,6 +4,7 @@
 
 #include "../odp/on_demand.h"
 #include "reregistration.h"
+#include "transparent_pages.h"
 
 using namespace conform;
 
@@ -50,16 +51,6 @@ constexpr size_t piece = 100;  // More than any device carries in a completion.
 
 Transfer piece_at(const Connection& link, const Span& region, uint8_t* memory, size_t offset) {
   return local_transfers(link, region.slice(static_cast<int64_t>(offset), piece), memory + offset);
-}
-
-// The kernel may decline, and then the pages are ordinary ones.
-uint8_t* map_transparent_huge_pages(size_t count) {
-  uint8_t* memory = map_pages((count + 1) * huge_page);
-  memory += -reinterpret_cast<uintptr_t>(memory) % huge_page;
-  if (madvise(memory, count * huge_page, MADV_HUGEPAGE) != 0) {
-    skip("the kernel has no transparent huge pages: use one that has");
-  }
-  return memory;
 }
 
 void map_file_page(uint8_t* address, int file, size_t page) {

@@ -1,15 +1,12 @@
 // Changes to a QP that a device has to advertise: a rate limit, and new queue depths.
+#include "../features/offer.h"
 #include "conform/conform.h"
 
 using namespace conform;
 
 namespace {
 
-ibv_packet_pacing_caps pacing() {
-  ibv_device_attr_ex attr{};
-  require(ibv_query_device_ex(device().context, nullptr, &attr), "ibv_query_device_ex");
-  return attr.packet_pacing_caps;
-}
+ibv_packet_pacing_caps pacing() { return advertised().packet_pacing_caps; }
 
 bool paces(ibv_qp_type type) { return ibv_is_qpt_supported(pacing().supported_qpts, type) != 0; }
 

@@ -176,7 +176,7 @@ CASE(unmapped_memory_gives_efault,
 CASE(a_full_queue_gives_enomem,
      should("A receive that does not fit its queue or SRQ is refused with ENOMEM"),
      basis(practice("programs post again later after ENOMEM, and give up on any other cause"))) {
-  const auto [qp, peer] = connect(has(rc_qp) ? rc : ud);
+  const auto [qp, peer] = connect(usual_qp_type());
   const Buffer sink = qp.buffer(zeros(64));
   const auto post_one = [&, &queue = qp] {
     ReceiveList list{receive(sink)};

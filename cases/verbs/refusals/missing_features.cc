@@ -2,6 +2,7 @@
 #include "../features/hashing.h"
 #include "../features/xrc_objects.h"
 #include "../multicast/group.h"
+#include "../qp/extended_request.h"
 
 using namespace conform;
 using testing::IsEmpty;
@@ -25,16 +26,6 @@ struct Requests {
 
   std::vector<std::string> other_causes;
 };
-
-ibv_qp_init_attr_ex extended_request(ibv_qp_type type) {
-  const ibv_qp_init_attr plain = small_qp_request(type);
-  return {.send_cq = plain.send_cq,
-          .recv_cq = plain.recv_cq,
-          .cap = plain.cap,
-          .qp_type = type,
-          .comp_mask = IBV_QP_INIT_ATTR_PD,
-          .pd = device().pd};
-}
 
 Status create(ibv_qp_init_attr_ex request) {
   errno = 0;

@@ -2,6 +2,7 @@
 // flush. Their formats are known to us only from Linux, so nothing here is a `must`.
 #include <array>
 
+#include "../../verbs/features/offer.h"
 #include "operations.h"
 
 using namespace conform;
@@ -31,17 +32,15 @@ const Source lost_answer = practice("a requester repeats a request whose respons
 
 const Parameter<uint64_t> selectivity{{"range", 0}, {"region", 1}};
 
-Need advertised(const char* name, uint64_t flag) {
+Need device_flag(const char* name, uint64_t flag) {
   return capability(name, [name, flag] {
-    ibv_device_attr_ex attributes{};
-    require(ibv_query_device_ex(device().context, nullptr, &attributes), "ibv_query_device_ex");
-    if ((attributes.device_cap_flags_ex & flag) == 0) {
+    if ((advertised().device_cap_flags_ex & flag) == 0) {
       unsupported(std::string("the device does not advertise ") + name);
     }
   });
 }
-const Need remote_flush = advertised("remote_flush", can_flush);
-const Need atomic_write = advertised("atomic_write", can_write_atomically);
+const Need remote_flush = device_flag("remote_flush", can_flush);
+const Need atomic_write = device_flag("atomic_write", can_write_atomically);
 
 // The codec knows neither opcode, so their headers travel as the payload.
 Packet atomic_write_of(int number, const Span& target, const Bytes& value) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "connectx/memory_keys.h"
+#include "engine/opcode.h"
 
 namespace models::connectx {
 namespace {
@@ -104,18 +105,8 @@ engine::DatagramDestination decode_destination(ConstBytes segment) {
   return destination;
 }
 
-bool is_datagram(Service service) {
-  return service == Service::Ud || service == Service::Smi || service == Service::Gsi;
-}
-
-bool is_atomic(Operation operation) {
-  return operation == Operation::CompareSwap || operation == Operation::FetchAdd;
-}
-
-bool fetches(Operation operation) { return operation == Operation::Read || is_atomic(operation); }
-
 bool decode_addressing(ConstBytes& rest, Service service, SendRequest& request) {
-  if (is_datagram(service)) {
+  if (!is_connected(service)) {
     const auto segment = take(rest, datagram::kSize);
     if (!segment) return false;
     request.destination = decode_destination(*segment);
@@ -125,8 +116,7 @@ bool decode_addressing(ConstBytes& rest, Service service, SendRequest& request) 
     request.xrc_srq = get(*segment, kXrcSrq);
   }
   const Operation operation = request.operation;
-  if (fetches(operation) || operation == Operation::Write ||
-      operation == Operation::WriteWithImmediate) {
+  if (is_read_or_atomic(operation) || is_write(operation)) {
     const auto segment = take(rest);
     if (!segment) return false;
     request.remote_address = get(*segment, kRemoteAddress);
@@ -152,7 +142,7 @@ bool decode(ConstBytes wqe, Service service, SendRequest& request) {
   request.solicited = is_set(*head, control::kSolicited);
   request.fence = get(*head, control::kFence) >= kFenceForReads;
   request.immediate = request.rkey = get(*head, control::kImmediateOrKey);
-  if (*operation == Operation::Local) return opcode != control::kUmrOpcode || !is_datagram(service);
+  if (*operation == Operation::Local) return opcode != control::kUmrOpcode || is_connected(service);
   return decode_addressing(wqe, service, request) && decode_send_data(wqe, request);
 }
 
@@ -184,7 +174,7 @@ bool decode_send_data(ConstBytes rest, SendRequest& request) {
     const size_t length = get(rest, data::kInlineLength);
     const size_t segments = (data::kInlineBytes + length + kSegmentSize - 1) / kSegmentSize;
     const auto inlined = take(rest, segments * kSegmentSize);
-    if (!inlined || fetches(request.operation) || !request.segments.empty()) return false;
+    if (!inlined || is_read_or_atomic(request.operation) || !request.segments.empty()) return false;
     const ConstBytes bytes = inlined->subspan(data::kInlineBytes, length);
     request.inline_data.insert(request.inline_data.end(), bytes.begin(), bytes.end());
   }

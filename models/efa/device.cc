@@ -151,12 +151,10 @@ std::optional<std::chrono::nanoseconds> Device::run() {
   adapter_->srd.run();
   run_commands();
 
-  constexpr engine::Time kNever = engine::Time::max();
-  const engine::Time next = std::min(adapter_->engine.next_run().value_or(kNever),
-                                     adapter_->srd.next_run().value_or(kNever));
-  if (next == kNever) return std::nullopt;
+  const auto next = engine::sooner(adapter_->engine.next_run(), adapter_->srd.next_run());
+  if (!next) return std::nullopt;
   const engine::Time now = clock_.now();
-  return std::max(next, now) - now;
+  return std::max(*next, now) - now;
 }
 
 }  // namespace models::efa

@@ -1,6 +1,7 @@
 #include "efa/srd.h"
 
 #include "efa/adapter.h"
+#include "engine/opcode.h"
 #include "engine/scatter_gather.h"
 
 namespace models::efa {
@@ -16,10 +17,6 @@ constexpr uint8_t kRetryForEver = 7;
 // No card's times are known.
 constexpr engine::Duration kRetryDelay = 1ms;
 constexpr engine::Duration kGiveUpAfter = 500ms;
-
-bool is_send(Operation operation) {
-  return operation == Operation::Send || operation == Operation::SendWithImmediate;
-}
 
 bool admits(const QueuePair* qp, uint32_t qkey) {
   return qp != nullptr && qp->is_srd() && qp->state() >= State::Rtr &&

@@ -68,7 +68,6 @@ uint16_t ether_type_of(Network network) {
 
 bool follows_the_rules(View frame, const ethernet::Headers& headers, const ethernet::IpHeader& ip,
                        Network network) {
-  constexpr size_t kBthSize = 12;
   const Layout layout(network);
   if (!ip.end || ip.payload - ip.offset != layout.ip_size || ip.may_be_fragmented) return false;
   const size_t length = *ip.end - ip.offset;

@@ -11,7 +11,6 @@ using engine::Operation;
 using engine::Packet;
 using engine::Transport;
 
-constexpr size_t kBthSize = 12;
 constexpr uint8_t kTransportMask = 0xe0;
 constexpr uint8_t kSolicited = 0x80;
 constexpr uint8_t kMigrated = 0x40;

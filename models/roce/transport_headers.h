@@ -8,6 +8,8 @@
 
 namespace models::roce {
 
+constexpr size_t kBthSize = 12;
+
 void append_transport(const engine::Packet& packet, ethernet::Frame& frame);
 
 // Empty if the packet is cut short, or has a version or a service that the engine lacks.

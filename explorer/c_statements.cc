@@ -1,6 +1,7 @@
 #include "c_statements.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "conform/symbols.h"
 
@@ -12,9 +13,7 @@ using Style = Argument::Style;
 using Words = std::vector<std::string>;
 
 std::string joined(const Words& words, const char* separator = ", ") {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : separator) + word;
-  return text;
+  return fmt::to_string(fmt::join(words, separator));
 }
 
 struct Bit {

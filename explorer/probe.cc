@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "conform/completion.h"
 #include "conform/device.h"
 #include "conform/environment.h"
 #include "conform/needs.h"
@@ -65,9 +66,7 @@ bool resizes_cqs() {
 }
 
 bool has_extended_cqs() {
-  ibv_cq_init_attr_ex request{.cqe = 4,
-                              .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
-                                          IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_SRC_QP};
+  ibv_cq_init_attr_ex request{.cqe = 4, .wc_flags = conform::basic_wc_flags};
   return static_cast<bool>(own(ibv_create_cq_ex(device().context, &request)));
 }
 

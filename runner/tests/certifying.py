@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import tomlkit
 from bench import device, entry
@@ -16,13 +17,7 @@ SETS = {
     "cm": {"role": "optional", "cases": [ACCEPT], "needs_address": True},
     "library": {"role": "library", "cases": [LIST]},
 }
-WAIVER = """[[waiver]]
-case = "verbs/send"
-vendor_id = 0x02c9
-part_id = 4123
-reason = "Erratum 12"
-link = "https://example.com/errata#12"
-"""
+WAIVER = (Path(__file__).parent / "samples/waivers-format-1.toml").read_text()
 
 
 class Certifier:

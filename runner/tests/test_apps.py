@@ -6,28 +6,7 @@ from pathlib import Path
 import pytest
 from bench import ACCEPT, POLL, RC, ROOT, UD, device, failure, port
 
-MINE = """format = 1
-title = "My store"
-version = "2.1"
-without = ["ud"]
-
-[[needs]]
-feature = "srq"
-to = "share its receives"
-seen = "net.c:10"
-
-[[needs]]
-limit = "max_sge"
-at_least = 4
-to = "gather"
-otherwise = "it copies"
-seen = "net.c:20"
-
-[[relies]]
-on = "new QPs"
-cases = ["verbs/qp/create", "verbs/cq/"]
-seen = "net.c:30"
-"""
+MINE = (Path(__file__).parent / "samples/application-format-1.toml").read_text()
 
 
 @pytest.fixture

@@ -12,12 +12,7 @@ from .rejection import Rejected
 TOP = "certification"
 LARGEST_UNPACKED = 128 << 20
 MOST_FILES = 5000
-SUFFIXES = (".tar.gz", ".tgz")
 Files = dict[str, bytes]
-
-
-def is_bundle(path: Path) -> bool:
-    return path.name.lower().endswith(SUFFIXES)
 
 
 def pack(files: Files, timestamp: int) -> bytes:

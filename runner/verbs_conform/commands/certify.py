@@ -1,6 +1,5 @@
 """`verbs-conform certify`"""
 
-import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,6 +29,7 @@ from ..config.flags import borrow_flags
 from ..config.settings import RunSettings
 from ..session.progress import TerminalDisplay
 from ..session.session import Observer, Session, open_session
+from ..store.folders import bundle_stem
 from ..store.journal import JOURNAL_FILE
 from ..support.errors import UsageError
 from ..support.toml import Source
@@ -105,10 +105,9 @@ def _name(text: str) -> str:
 
 def _folder_beside(path: Path, resume: bool) -> Path:
     """The run is kept beside the bundle, so that a host that crashes leaves its journal."""
-    stem = re.fullmatch(r"(.+)\.(?:tar\.gz|tgz)", path.name, re.IGNORECASE)
-    if not stem:
+    if not (stem := bundle_stem(path)):
         raise UsageError(f"--out must name a file that ends in .tar.gz, not {path}")
-    folder = path.with_name(stem[1])
+    folder = path.with_name(stem)
     if not resume:
         for taken in filter(Path.exists, (path, folder)):
             remedy = "finish its run with --resume, or " * (folder / JOURNAL_FILE).exists()

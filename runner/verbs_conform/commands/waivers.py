@@ -9,12 +9,12 @@ from typing import Optional
 from verbs_conform_reports.model import Results
 from verbs_conform_reports.text import counted, one_line, some
 
-from ..certification.archive import is_bundle, unpack
+from ..certification.archive import unpack
 from ..certification.drafting import draft
 from ..certification.profiles import Profile, find_profile
 from ..certification.verification import verify
 from ..certification.waivers import read_waiver_file, waivers_in
-from ..store.folders import load_results, write_files
+from ..store.folders import bundle_stem, load_results, write_files
 from ..support.errors import UsageError
 from ..support.toml import Source
 
@@ -48,7 +48,7 @@ def main(flags: Namespace) -> int:
 
 
 def _load(path: Path, named: Optional[str]) -> tuple[Results, Profile]:
-    if not is_bundle(path):
+    if not bundle_stem(path):
         return load_results(path), find_profile(named)
     verified = verify(unpack(path), None, find_profile(named) if named else None)
     return verified.results, verified.profile

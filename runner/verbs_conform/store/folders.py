@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -86,8 +87,19 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
             replace_file(folder / name, content)
 
 
+def bundle_stem(path: Path) -> str:
+    """The name without its .tar.gz, or "" if it is not that of a certification bundle."""
+    named = re.fullmatch(r"(.+)\.(?:tar\.gz|tgz)", path.name, re.IGNORECASE)
+    return named[1] if named else ""
+
+
 def load_results(path: Path) -> Results:
     """Reads a results.json, a journal, or a folder that holds either."""
+    if bundle_stem(path) and path.is_file():
+        raise UsageError(
+            f"{path} is an archive, so unpack it first. For a certification bundle, "
+            "`verbs-conform verify BUNDLE --out DIR` checks it and writes its results"
+        )
     if not path.is_dir():
         return _read(path)
     stored, journal = path / RESULTS_FILE, path / JOURNAL_FILE

@@ -61,6 +61,11 @@ def is_red(case: Case, policy: Policy) -> bool:
     return case.gate.verdict in (Verdict.NEW_FAILURE, Verdict.CHANGED, Verdict.MISSING)
 
 
+def fails_in_ci(case: Case, policy: Policy) -> bool:
+    """Whether junit.xml and results.ktap show the case as a failed test."""
+    return case.outcome is Outcome.NOTRUN or is_red(case, policy)
+
+
 def every_case(results: Results) -> Iterator[tuple[Optional[Run], Case]]:
     """Yields each case with its run, and then the cases that belong to no run."""
     for run in results.runs:

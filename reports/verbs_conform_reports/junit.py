@@ -9,7 +9,7 @@ from typing import Callable, Optional
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from . import account
-from .conclusion import Conclusion, ExitCode, conclude, every_case, is_red
+from .conclusion import Conclusion, ExitCode, conclude, every_case, fails_in_ci, is_red
 from .model import FAILURES, Case, Outcome, Policy, Results, Run
 from .text import counted, one_line
 
@@ -33,7 +33,7 @@ def documents(results: Results, largest: int = LARGEST_FILE) -> Iterator[bytes]:
 def _suites(results: Results, tests: _Tests) -> Iterator[Element]:
     conclusion = conclude(results)
     crashed = any(port.crashed for port in results.untested_ports)
-    a_case_is_red = any(_is_failing(case, results.policy) for _, case in every_case(results))
+    a_case_is_red = any(fails_in_ci(case, results.policy) for _, case in every_case(results))
     # First, so that junit.xml is red even if the red cases are in a further file.
     split = tests is _counted
     if conclusion.exit_code is not ExitCode.GREEN and (split or crashed or not a_case_is_red):
@@ -171,13 +171,7 @@ def _test(run: Optional[Run], case: Case, policy: Policy) -> Element:
     return test
 
 
-def _is_failing(case: Case, policy: Policy) -> bool:
-    return _result_kind(case, policy) in ("failure", "error")
-
-
 def _result_kind(case: Case, policy: Policy) -> str:
-    if case.outcome is Outcome.NOTRUN:
-        return "error"
-    if is_red(case, policy):
-        return "error" if case.outcome is Outcome.ERROR else "failure"
+    if fails_in_ci(case, policy):
+        return "error" if case.outcome in (Outcome.ERROR, Outcome.NOTRUN) else "failure"
     return "" if case.outcome in (Outcome.PASS, Outcome.WARN) else "skipped"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Optional
 
 from . import account
-from .conclusion import ExitCode, conclude, is_red
+from .conclusion import ExitCode, conclude, fails_in_ci, is_red
 from .model import FAILURES, Case, Outcome, Policy, Results, Run
 from .text import one_line
 
@@ -24,7 +24,7 @@ def _lines(results: Results) -> Iterator[str]:
     yield from ("KTAP version 1", f"1..{len(groups) + 1}")
     for number, (name, run, cases) in enumerate(groups, start=1):
         yield from (f"  {line}" for line in _subtests(name, run, cases, results.policy))
-        failed = any(_fails(case, results.policy) for case in cases)
+        failed = any(fails_in_ci(case, results.policy) for case in cases)
         yield _result(failed, number, name)
     # A run can be red with no red case, such as for a port that was not tested.
     conclusion = conclude(results)
@@ -39,15 +39,11 @@ def _subtests(name: str, run: Optional[Run], cases: list[Case], policy: Policy) 
         if is_red(case, policy) and case.outcome is not Outcome.NOTRUN:
             facts = account.as_text(account.rows(run, case, _LINES_OF_EACH_LOG))
             yield from (f"#{line}" for line in facts.splitlines())
-        yield _result(_fails(case, policy), number, case.id, _remark(case, policy))
-
-
-def _fails(case: Case, policy: Policy) -> bool:
-    return case.outcome is Outcome.NOTRUN or is_red(case, policy)
+        yield _result(fails_in_ci(case, policy), number, case.id, _remark(case, policy))
 
 
 def _remark(case: Case, policy: Policy) -> str:
-    if _fails(case, policy):
+    if fails_in_ci(case, policy):
         directive = _DIRECTIVES.get(case.outcome, "")
     elif case.outcome in FAILURES:
         directive = "XFAIL"

@@ -3,7 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from ..config import flags as flags_of_a_run
+from ..config.flags import RUN_FLAG_GROUPS
 from ..config.settings import RunSettings
 
 _UNUSED_PYTEST_PLUGINS = (
@@ -14,20 +14,14 @@ _UNUSED_PYTEST_PLUGINS = (
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [PATTERN ...] [options]"
-    cases = parser.add_argument_group("cases").add_argument
-    cases("patterns", nargs="*", metavar="PATTERN", help="an id, a prefix, or a glob with * and ?")
-    flags_of_a_run.add_selection_flags(cases)
-    devices = parser.add_argument_group("devices").add_argument
-    flags_of_a_run.add_lab_flags(devices)
-    flags_of_a_run.add_port_flags(devices)
-    hosts = parser.add_argument_group("other hosts").add_argument
-    flags_of_a_run.add_host_flags(hosts)
-    flags_of_a_run.add_peer_flags(hosts)
-    flags_of_a_run.add_execution_flags(parser.add_argument_group("execution").add_argument)
-    flags_of_a_run.add_debugging_flags(parser.add_argument_group("debugging").add_argument)
-    results = parser.add_argument_group("results").add_argument
-    flags_of_a_run.add_result_flags(results)
-    results(
+    add = {title: parser.add_argument_group(title).add_argument for title in RUN_FLAG_GROUPS}
+    add["cases"](
+        "patterns", nargs="*", metavar="PATTERN", help="an id, a prefix, or a glob with * and ?"
+    )
+    for title, group in RUN_FLAG_GROUPS.items():
+        for add_flags in group:
+            add_flags(add[title])
+    add["results"](
         "-v",
         "--verbose",
         dest="every_case",

@@ -1,6 +1,7 @@
 """The flags of a run, declared once for `verbs-conform` and for pytest."""
 
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Callable
 
@@ -245,11 +246,17 @@ def add_result_flags(add: AddFlag) -> None:
     )
 
 
+# Every flag of a run, under its heading in --help.
+RUN_FLAG_GROUPS = {
+    "cases": [add_selection_flags],
+    "devices": [add_lab_flags, add_port_flags],
+    "other hosts": [add_host_flags, add_peer_flags],
+    "execution": [add_execution_flags],
+    "debugging": [add_debugging_flags],
+    "results": [add_result_flags],
+}
+
+
 def add_run_flags(add: AddFlag) -> None:
-    """Every flag of a run."""
-    for add_group in (add_selection_flags, add_lab_flags, add_port_flags, add_host_flags):
-        add_group(add)
-    add_peer_flags(add)
-    add_execution_flags(add)
-    add_debugging_flags(add)
-    add_result_flags(add)
+    for add_flags in chain(*RUN_FLAG_GROUPS.values()):
+        add_flags(add)

@@ -11,7 +11,7 @@ from ..archive import BOOKWORM, Archive
 from ..cache import cache_folder, cached, keep_recent
 from ..errors import DoesNotCompile, LabError
 from ..host_tools import require_tools, run_tool, tool_lines
-from ..kernel.builder import plain_folder, workshop_for
+from ..kernel.builder import copy_gcov_notes, plain_folder, workshop_for
 from .counters import FLAGS, Binary
 
 _RUNTIME = Path(__file__).with_name("library")
@@ -69,10 +69,7 @@ def build_libraries(
             for file in (build / "lib").iterdir():
                 if file.resolve() in files.values() or file.name == f"lib{_PRELOAD}.so":
                     shutil.copy(file, folder / "lib", follow_symlinks=False)
-            for notes in build.rglob("*.gcno"):
-                copy = folder / "notes" / notes.relative_to(build)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(notes, copy)
+            copy_gcov_notes(build, folder / "notes")
 
         entry = cached(cache_folder() / f"counted-{content.hexdigest()[:12]}", fill, progress)
     keep_recent(entry, "counted-*", _BUILDS_KEPT)

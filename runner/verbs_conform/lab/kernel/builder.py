@@ -65,10 +65,7 @@ def build_modules(source: ModuleSource, headers: Headers, progress: Callable[[st
             _make(source, shown_as, headers, workshop, progress)
             for module in _modules_of_last_build(workshop):
                 shutil.copy(module, folder)
-            for notes in workshop.rglob("*.gcno"):
-                copy = folder / notes.relative_to(workshop)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(notes, copy)
+            copy_gcov_notes(workshop, folder)
         if not any(folder.glob("*.ko")):
             raise DoesNotCompile(
                 f"{shown_as} built no module. Its makefile must set obj-m, or obj-$(CONFIG_NAME) "
@@ -78,6 +75,13 @@ def build_modules(source: ModuleSource, headers: Headers, progress: Callable[[st
     entry = cached(cache_folder() / f"built-{digest.hexdigest()[:12]}", fill, progress)
     keep_recent(entry, "built-*", _BUILDS_KEPT)
     return entry
+
+
+def copy_gcov_notes(build: Path, destination: Path) -> None:
+    for notes in build.rglob("*.gcno"):
+        copy = destination / notes.relative_to(build)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(notes, copy)
 
 
 def _state(headers: Headers) -> int:

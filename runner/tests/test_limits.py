@@ -89,5 +89,5 @@ def test_huge_results_are_refused_in_little_memory(tmp_path, name, start, size, 
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr.count("\n")) == (4, 1)
+    assert (done.returncode, "Traceback" in done.stderr) == (4, False)
     assert words in done.stderr

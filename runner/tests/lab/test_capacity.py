@@ -43,7 +43,7 @@ def test_guests_fit_the_tightest_limit(tmp_path, monkeypatch, layout, limits, gu
 
 
 def test_a_run_starts_no_more_guests_than_fit(bench, scripted_lab, monkeypatch):
-    monkeypatch.setattr("verbs_conform.backends.lab._CASES_PER_GUEST", 1)
+    monkeypatch.setattr("verbs_conform.backends.lab.CASES_PER_WORKER", 1)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64))
     monkeypatch.setattr(lab, "guests_that_fit", lambda on_each_cpu: 2)
     assert bench.run("--lab").code == 0
@@ -51,7 +51,7 @@ def test_a_run_starts_no_more_guests_than_fit(bench, scripted_lab, monkeypatch):
 
 
 def test_only_a_long_run_puts_two_guests_on_a_cpu(bench, scripted_lab, monkeypatch):
-    monkeypatch.setattr("verbs_conform.backends.lab._CASES_PER_GUEST", 1)
+    monkeypatch.setattr("verbs_conform.backends.lab.CASES_PER_WORKER", 1)
     monkeypatch.setattr(lab, "guests_that_fit", lambda on_each_cpu: on_each_cpu)
     assert bench.run("--lab").code == 0
     assert len(scripted_lab) == 1

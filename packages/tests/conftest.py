@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("installation")
+
 
 @pytest.fixture(scope="module")
 def folder():

@@ -43,7 +43,9 @@ def test_it_runs_the_lab_and_leaves_nothing_when_removed(folder):
     try:
         installed = Installation("/usr", folder)
         installed.drop_privileges()
-        assert installed.passes_in_the_lab() == {"rxe0", "siw0"}
+        installed.check_the_lab_and_its_models()
+        installed.check_the_commands_that_have_data_files()
+        installed.check_certification()
         acme = installed.build_example()
         assert PRIVATE_CASE in installed.command("list", VERBS_CONFORM_PRIVATE=acme)
     finally:

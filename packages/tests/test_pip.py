@@ -5,7 +5,7 @@ import subprocess
 import sys
 import zipfile
 
-from installation import PRIVATE_CASE, ROOT, SCENARIO, Installation, package
+from installation import ITS_SCENARIO, PRIVATE_CASE, ROOT, SCENARIO, Installation, package
 
 WHEEL = "verbs_conform-{version}-py3-none-linux_*.whl"
 
@@ -28,7 +28,9 @@ def test_the_wheel_has_every_file_of_the_runner_and_no_other():
 
 def test_the_wheel_runs_the_lab(folder):
     installed = pip_install(package(WHEEL), folder / "from-wheel")
-    assert installed.passes_in_the_lab() == {"rxe0", "siw0"}
+    installed.check_the_lab_and_its_models()
+    installed.check_the_commands_that_have_data_files()
+    installed.check_certification()
     assert PRIVATE_CASE in installed.command(
         "list", VERBS_CONFORM_PRIVATE=installed.build_example()
     )
@@ -38,10 +40,10 @@ def test_the_wheel_runs_the_lab(folder):
 
 
 def test_a_git_url_runs_the_lab(folder):
-    """Installs the last commit. It builds one scenario, unless CMAKE_ARGS is set."""
-    options = os.environ.get("CMAKE_ARGS", f"-DCONFORM_CASES=^{SCENARIO}")
+    """Installs the last commit. It builds two scenarios, unless CMAKE_ARGS is set."""
+    options = os.environ.get("CMAKE_ARGS", f"-DCONFORM_CASES=^({SCENARIO}|{ITS_SCENARIO})")
     installed = pip_install(f"git+{ROOT.as_uri()}", folder / "from-git", CMAKE_ARGS=options)
-    cases = installed.run_lab(SCENARIO, "--device=rxe0")
-    assert "pass" in {case["outcome"] for case in cases.values()}
+    installed.check_the_lab_and_its_models()
+    installed.check_the_commands_that_have_data_files()
     assert installed.results["suite"]["commit"]
     assert not installed.results["suite"]["modified"]

@@ -59,7 +59,9 @@ def test_it_has_a_licence_for_all_that_it_brings(unpacked):
 
 
 def test_it_runs_the_lab_and_the_other_commands(unpacked):
-    assert unpacked.passes_in_the_lab() == {"rxe0", "siw0"}
+    unpacked.check_the_lab_and_its_models()
+    unpacked.check_the_commands_that_have_data_files()
+    unpacked.check_certification()
     (results,) = unpacked.home.glob("results-*")
     assert " added" in unpacked.command("baseline", results, "--out", "own.toml")
     unpacked.command("diff", results, results)
@@ -98,7 +100,7 @@ def test_its_programs_run_on_a_real_glibc_2_34(folder, python):
         assert all(name.startswith(("libibverbs", "librdmacm", "libnl-")) for name in from_host)
 
     # That glibc is built for x86-64-v2, so the guest's CPU must show what the lab hides from Linux.
-    machine = installed.prefix / "share/verbs-conform/python/verbs_conform/lab/qemu.py"
+    machine = installed.prefix / "share/verbs-conform/python/verbs_conform/lab/vm/qemu.py"
     changes = '_CPU["tcg"] += ",cx16=on"\n_KERNEL_ARGUMENTS += ("clearcpuid=cx16",)\n'
     machine.write_text(machine.read_text() + changes)
     assert installed.passes_in_the_lab() == {"rxe0", "siw0"}

@@ -1,6 +1,7 @@
 """Debian's archive, reached through the host's mirrors but with apt state of our own."""
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -27,6 +28,10 @@ class Package:
 
     def __str__(self) -> str:
         return f"{self.name}={self.version}"
+
+
+def size_of(packages: Iterable[Package]) -> str:
+    return f"{math.ceil(sum(package.size for package in packages) / 10**6)} MB"
 
 
 def source_lines(host_targets: str, suites: Sequence[str], kind: str = "deb") -> list[str]:
@@ -148,12 +153,11 @@ class Archive:
 
     def download(self, packages: Sequence[Package], destination: Path) -> list[Path]:
         say = now_and_then(self._progress)
-        megabytes = sum(package.size for package in packages) // 10**6
         arguments = ("download", "--quiet=2", "--option=APT::Status-Fd=1", *map(str, packages))
         try:
             for line in tool_lines("apt-get", *self._options(), *arguments, cwd=self._debs):
                 if status := re.match(r"dlstatus:\d+:(\d+)", line):
-                    say(f"  {status[1]}% of {megabytes} MB")
+                    say(f"  {status[1]}% of {size_of(packages)}")
         except LabError as failure:
             raise LabError(f"Check the network and free disk space: {failure}") from None
         destination.mkdir(parents=True, exist_ok=True)
@@ -215,8 +219,7 @@ class DebianFiles:
             archive = Archive(scratch / "apt", self.suites, progress)
             archive.update()
             packages = archive.closure(self.packages, self.follow)
-            megabytes = sum(package.size for package in packages) // 10**6
-            progress(f"Fetching {packages[0].name} {packages[0].version} ({megabytes} MB)")
+            progress(f"Fetching {packages[0].name} {packages[0].version} ({size_of(packages)})")
             archive.unpack(packages, scratch / "all")
             for path in [path for each in self.keep for path in (scratch / "all").glob(each)]:
                 place = folder / path.relative_to(scratch / "all")

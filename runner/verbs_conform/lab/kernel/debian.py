@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Optional
 
-from ..archive import BACKPORTS, BOOKWORM, Archive, Package, extract
+from ..archive import BACKPORTS, BOOKWORM, Archive, Package, extract, size_of
 from ..cache import cache_folder, cached
 from ..errors import DoesNotCompile, LabError, NoHeaders, UnusableBuild
 from ..host_tools import lacking, missing_tools
@@ -62,8 +62,7 @@ def fetch_kernel(
         archive.update()
         name = _pinned(archive, source).name if source.version else source.image_meta_package
         packages = archive.closure([name], r"linux-(image|binary|modules)-\d")
-        megabytes = sum(package.size for package in packages) // 10**6
-        progress(f"Fetching Linux {packages[0].version} ({megabytes} MB)")
+        progress(f"Fetching Linux {packages[0].version} ({size_of(packages)})")
         archive.download(packages, folder)
 
     # A later version of the lab may need other modules, when Debian has withdrawn a pinned kernel.

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from ..archive import BOOKWORM, Archive
+from ..archive import BOOKWORM, Archive, size_of
 from ..cache import cache_folder, cached
 from ..errors import LabError
 from ..host_tools import has_tool, require_tools, run_tool, tool_lines
@@ -101,7 +101,7 @@ def _fetch_source(tree: Path, scratch: Path, progress: Callable[[str], None]) ->
     archive = Archive(scratch / "apt", BOOKWORM, progress)
     archive.update()
     [package] = archive.newest(f"linux-source-{DEFAULT_KERNEL}")
-    progress(f"Fetching the source of Linux {package.version} ({package.size // 10**6} MB)")
+    progress(f"Fetching the source of Linux {package.version} ({size_of([package])})")
     archive.unpack([package], scratch / "source")
     packed = f"--file={scratch}/source/usr/src/{package.name}.tar.xz"
     options = ("--extract", "--use-compress-program=xz -T0", "--strip-components=1")

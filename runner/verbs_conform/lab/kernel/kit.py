@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from ..archive import Archive, extract
+from ..archive import Archive, extract, size_of
 from ..cache import cache_folder, cached
 from ..errors import NoHeaders
 from ..foreign_programs import wrap_programs
@@ -72,8 +72,8 @@ class Kit:
         if not tarball:  # Debian keeps old kernels for longer than their source.
             [tarball] = archive.newest(f"linux-source-{series}")
             progress(f"Debian no longer has this kernel's source, so using {tarball.version}'s")
-        megabytes = sum(package.size for package in [tarball, *headers]) // 10**6
-        progress(f"Fetching the headers and source of Linux {series} ({megabytes} MB)")
+        size = size_of([tarball, *headers])
+        progress(f"Fetching the headers and source of Linux {series} ({size})")
         archive.download(headers, folder / "packages")
         archive.unpack([tarball], scratch / "source")
         progress("Unpacking the drivers' source")

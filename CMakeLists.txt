@@ -4,6 +4,10 @@ string(REGEX MATCH "[0-9.]+" version "${version}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS runner/verbs_conform/__init__.py)
 project(verbs-conform VERSION ${version} LANGUAGES CXX)
 
+if(POLICY CMP0174) # Otherwise CMake 3.31 warns of the empty MATCHING below.
+  cmake_policy(SET CMP0174 NEW)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -229,7 +229,9 @@ CASE(members_join_leave_and_go_at_once,
       bind_here(id, group.family());
       ASSERT_THAT(rdma_join_multicast(id, group.get(), nullptr), Succeeds());
       Round{++number}.pause();
-      if (leaves) ASSERT_THAT(rdma_leave_multicast(id, group.get()), Succeeds());
+      if (leaves) {
+        ASSERT_THAT(rdma_leave_multicast(id, group.get()), Succeeds());
+      }
       ASSERT_THAT(id.destroy(), Succeeds());
     };
   };

@@ -220,7 +220,9 @@ CASE(a_qp_goes_as_its_timers_run_out,
     require(qp.post(loop.message()), "ibv_post_send");
     round.pause();
 
-    if (round.number % 2 == 1) ASSERT_THAT(qp.move_to(IBV_QPS_RESET), Succeeds());
+    if (round.number % 2 == 1) {
+      ASSERT_THAT(qp.move_to(IBV_QPS_RESET), Succeeds());
+    }
     ASSERT_THAT(qp.destroy(), Succeeds());
     loop.discard_entries();
   });

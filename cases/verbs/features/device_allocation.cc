@@ -64,7 +64,9 @@ CASE(an_unaligned_copy_is_exact_or_refused,
   const Status copied = ibv_memcpy_to_dm(dm, 5, part.data(), part.size());
 
   record("result", copied);
-  if (copied.ok()) EXPECT_THAT(contents_of(dm), Holds(pattern(dm_bytes).with(5, part)));
+  if (copied.ok()) {
+    EXPECT_THAT(contents_of(dm), Holds(pattern(dm_bytes).with(5, part)));
+  }
 }
 
 CASE(a_copy_stays_within_the_buffer, should("A copy from beyond the buffer gives a positive errno"),

@@ -102,7 +102,9 @@ CASE(
   create_everything_in(parents);
 
   ASSERT_THAT(parents.pd.destroy(), Succeeds());
-  if (td.get()) EXPECT_THAT(td.destroy(), Succeeds());
+  if (td.get()) {
+    EXPECT_THAT(td.destroy(), Succeeds());
+  }
 }
 
 CASE(refusals_return_the_allocators_blocks,

@@ -45,7 +45,9 @@ CASE(the_list_holds_the_advertised_tags,
   for (uint32_t tag = 1; tag <= count; ++tag) queue.add(add_tag(tag, tag, queue.tagged));
 
   EXPECT_THAT(queue.deliver(eager(count)), Fills(count));
-  if (count > 1) EXPECT_THAT(queue.deliver(eager(1)), Fills(1));
+  if (count > 1) {
+    EXPECT_THAT(queue.deliver(eager(1)), Fills(1));
+  }
 }
 
 CASE(a_list_above_the_limit_is_refused,

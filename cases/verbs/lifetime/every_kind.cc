@@ -133,7 +133,9 @@ CASE(every_kind_can_be_abandoned,
   const ChildEnd end = in_child_process([&] {
     const auto context = open_context();
     one_of_each(kinds, alloc_pd(context));
-    if (*ending == Ending::close) ASSERT_THAT(context.destroy(), Succeeds());
+    if (*ending == Ending::close) {
+      ASSERT_THAT(context.destroy(), Succeeds());
+    }
     if (*ending == Ending::kill) raise(SIGKILL);
   });
 

@@ -17,12 +17,16 @@ def field(name):
 
 
 def test_lintian_finds_nothing():
-    done = subprocess.run(["lintian", package(DEB)], stdout=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stdout) == (0, "")
+    # The address is that of whoever made the package.
+    of_the_address = "--suppress-tags=bogus-mail-host,bogus-mail-host-in-debian-changelog"
+    command = ["lintian", of_the_address, package(DEB)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stdout) == (0, ""), done.stdout
 
 
 def test_it_depends_on_what_the_wheel_does():
     wanted = {"python3-" + re.split("[<>=]", each)[0] for each in REQUIREMENTS}
+    wanted.remove("python3-tomli")  # Only a Python older than Debian 12's needs it.
     assert set(re.findall(r"python3-[\w-]+", field("Depends"))) == wanted
 
 

@@ -82,7 +82,8 @@ def test_private_cases_build_against_it(unpacked):
 def test_its_programs_run_on_a_real_glibc_2_34(folder, python):
     installed = unpack(folder / "old", python)
     suite = installed.prefix / "lib/verbs-conform"
-    programs = [suite / "agent", *(elf.path for elf in elves_in(suite / "scenarios"))]
+    programs = [suite / "agent", suite / "fork-server"]
+    programs += [elf.path for each in ("scenarios", "models") for elf in elves_in(suite / each)]
     (glibc,) = conda_environment("sysroot_linux-64=2.34").glob("*/sysroot/lib64")
     loader = suite / "ld-linux-x86-64.so.2"
     for name in (loader.name, "libc.so.6", "libdl.so.2", "libm.so.6"):
@@ -99,8 +100,5 @@ def test_its_programs_run_on_a_real_glibc_2_34(folder, python):
         from_host = {name for name, path in found.items() if not path.startswith(str(suite))}
         assert all(name.startswith(("libibverbs", "librdmacm", "libnl-")) for name in from_host)
 
-    # That glibc is built for x86-64-v2, so the guest's CPU must show what the lab hides from Linux.
-    machine = installed.prefix / "share/verbs-conform/python/verbs_conform/lab/vm/qemu.py"
-    changes = '_CPU["tcg"] += ",cx16=on"\n_KERNEL_ARGUMENTS += ("clearcpuid=cx16",)\n'
-    machine.write_text(machine.read_text() + changes)
-    assert installed.passes_in_the_lab() == {"rxe0", "siw0"}
+    # That glibc is built for x86-64-v2, and only a guest with a model has all of its instructions.
+    assert installed.passes_in_the_lab("--device=rxe0", "--device=efa_0") == {"rxe0", "efa_0"}

@@ -8,7 +8,6 @@ namespace models::connectx {
 namespace {
 
 constexpr uint32_t kInfinibandController = 0x020700;
-constexpr uint32_t kEthernetController = 0x020000;
 
 constexpr pci::Description kDescription{.vendor_id = kPciVendorId,
                                         .device_id = kPciDeviceId,
@@ -55,7 +54,7 @@ Device::Device(pci::GuestMemory& memory, pci::Interrupts& interrupts, const engi
       clock_(clock),
       settings_(settings),
       description_(kDescription) {
-  if (settings.cable != nullptr) description_.class_code = kEthernetController;
+  if (settings.cable != nullptr) description_.class_code = pci::kEthernetController;
   reset();
 }
 

@@ -7,12 +7,11 @@ namespace models::efa {
 namespace {
 
 constexpr uint16_t kAmazon = 0x1d0f;
-constexpr uint32_t kEthernetController = 0x020000;
 
 constexpr pci::Description kDescription{.vendor_id = kAmazon,
                                         .device_id = limits::kDeviceId,
                                         .subsystem_id = limits::kDeviceId,
-                                        .class_code = kEthernetController,
+                                        .class_code = pci::kEthernetController,
                                         .bar_size = limits::kRegisterBarSize,
                                         .second_bar_size = limits::kMemoryBarSize,
                                         .vectors = limits::kVectors,

@@ -10,8 +10,6 @@ using engine::Operation;
 using engine::State;
 using engine::Status;
 
-constexpr uint8_t kRetryForEver = 7;
-
 // What a completion needs of its request travels through the engine as the request's id.
 struct Ticket {
   uint16_t id;
@@ -83,7 +81,7 @@ void QueuePair::modify(const ModifyQp& command) {
   engine::Attributes changed = attributes();
   changed.pd = pd();
   changed.source_qpn = number_;
-  if (state() == State::Reset && is_srd()) changed.rnr_retry = kRetryForEver;
+  if (state() == State::Reset && is_srd()) changed.rnr_retry = engine::kRetryForEver;
   if (sets(ModifyQp::kQkey)) changed.qkey = command.qkey;
   if (sets(ModifyQp::kSendPsn)) changed.send_psn = command.send_psn;
   if (sets(ModifyQp::kRnrRetry)) changed.rnr_retry = command.rnr_retry;

@@ -12,7 +12,6 @@ using engine::State;
 using namespace std::chrono_literals;
 
 constexpr int kPacketsPerRun = 128;
-constexpr uint8_t kRetryForEver = 7;
 
 // No card's times are known.
 constexpr engine::Duration kRetryDelay = 1ms;
@@ -55,7 +54,7 @@ void Srd::run() {
     const std::optional<WorkStatus> status = step(transfer);
     const uint8_t retries = transfer.from->attributes().rnr_retry;
     const bool waits = status == WorkStatus::RemoteNotReady &&
-                       (retries == kRetryForEver || transfer.retries++ < retries);
+                       (retries == engine::kRetryForEver || transfer.retries++ < retries);
     if (status && !waits) {
       transfer.from->finish(transfer.request, *status, transfer.length);
     } else {

@@ -16,6 +16,8 @@ enum class State : uint8_t { Reset, Init, Rtr, Rts, Sqd, Sqe, Error };
 
 enum class Migration : uint8_t { Migrated, Rearm, Armed };
 
+constexpr uint8_t kRetryForEver = 7;
+
 struct QpDefinition {
   uint32_t number = 0;  // From 2 to 0xfffffe.
   Service service = Service::Rc;
@@ -56,7 +58,7 @@ struct Attributes {
 
   // Reliable services.
   uint8_t retry_count = 0;    // Up to 7.
-  uint8_t rnr_retry = 0;      // Up to 7, which retries for ever.
+  uint8_t rnr_retry = 0;      // Up to kRetryForEver.
   uint8_t min_rnr_timer = 0;  // The five-bit code.
   uint8_t initiator_depth = 0;
   uint8_t responder_resources = 0;

@@ -14,7 +14,6 @@ namespace {
 constexpr Psn kWindow = 256;
 constexpr Psn kAckInterval = 16;
 
-constexpr uint8_t kRetryForEver = 7;
 constexpr uint32_t kControlledQkey = 0x80000000;
 constexpr uint32_t kAtomicSize = sizeof(uint64_t);
 

@@ -7,6 +7,8 @@
 
 namespace models::pci {
 
+constexpr uint32_t kEthernetController = 0x020000;  // A class code.
+
 struct Description {
   uint16_t vendor_id = 0;
   uint16_t device_id = 0;

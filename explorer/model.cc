@@ -14,8 +14,6 @@ using enum Operation;
 constexpr uint32_t roomy_queue = 16, roomy_cq = 64, smallest_mtu = 256, psns = 1 << 24;
 constexpr uint32_t garbage_byte = 0xa5;
 
-Argument named(const char* name, int64_t value) { return {value, Style::number, name}; }
-
 }  // namespace
 
 Program compile(const Sequence& sequence, const Abilities& abilities) {

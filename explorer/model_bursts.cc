@@ -14,8 +14,6 @@ using Style = Argument::Style;
 // Must match MOST_AT_ONCE and MESSAGE in exploration.h.
 constexpr uint32_t most_at_once = 256, message_bytes = 8;
 
-Argument named(const char* name, int64_t value) { return {value, Style::number, name}; }
-
 }  // namespace
 
 // A burst needs an RC connection with an empty send queue.

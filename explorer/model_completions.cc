@@ -46,8 +46,8 @@ void Model::tell(Work& work) {
   const Argument id{work.id, Style::hex};
   emit({"expect",
         {id,
-         {work.cq, Style::number, "cq"},
-         {work.life, Style::number, "life"},
+         named("cq", work.cq),
+         named("life", work.life),
          {work.opcode, Style::opcode},
          {allowed, Style::endings}}});
   if (std::exchange(work.told, allowed) != 0 || (allowed & ends_well) == 0) return;
@@ -55,10 +55,10 @@ void Model::tell(Work& work) {
   const bool names_sender = work.sender >= 0 && qp(work.sender).made.type == type_ud;
   emit({"expect_fields",
         {id,
-         {work.byte_len, Style::number, "byte_len"},
+         named("byte_len", work.byte_len),
          {work.flags, Style::wc_flags, "flags"},
          {work.immediate, Style::hex, "immediate"},
-         {names_sender ? qp(work.sender).life : -1, Style::number, "sender"}}});
+         named("sender", names_sender ? qp(work.sender).life : -1)}});
 }
 
 bool Model::arm(const Step& step) {
@@ -75,7 +75,7 @@ bool Model::arm(const Step& step) {
   it.may_fire = count([&](const Work& work) {
                   return std::cmp_equal(work.cq, step.cq) && work.endings != 0;
                 }) > 0;
-  emit({"arm", {step.cq, {step.solicit, Style::number, "solicited_only"}}, 1});
+  emit({"arm", {step.cq, named("solicited_only", step.solicit)}, 1});
   return true;
 }
 
@@ -107,10 +107,10 @@ bool Model::poll(const Step& step) {
     if (std::cmp_equal(work.cq, step.cq)) tell(work);
   }
   const Argument poller{it.extended, Style::poller};
-  const Argument room{step.room + 1, Style::number, "room"};
+  const Argument room = named("room", step.room + 1);
   const int calls = it.extended ? 2 + int{step.room > 0} : 1;
   if (step.take > 0) {
-    emit({"take", {poller, step.cq, room, {step.take, Style::number, "count"}}, calls});
+    emit({"take", {poller, step.cq, room, named("count", step.take)}, calls});
     it.taken += step.take;
     return true;
   }

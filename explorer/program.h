@@ -41,6 +41,10 @@ struct Argument {
   const char* name;  // the C writer prints it as a comment
 };
 
+inline Argument named(const char* name, int64_t value) {
+  return {value, Argument::Style::number, name};
+}
+
 // How a request may end. exploration.h has the same values.
 enum Ending : unsigned { ends_well = 1, ends_silently = 2, ends_flushed = 4, ends_in_error = 8 };
 

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "deadline.h"
 #include "line_splitter.h"
 #include "records.h"
 
@@ -18,7 +19,6 @@ using Kind = detail::ServerNotice::Kind;
 
 constexpr int kServerSocket = 3;
 constexpr Seconds kLeastTimeToStart{10};
-constexpr Seconds kTimeForBacktrace{2};
 // Most cases end this soon. Until then their output waits in the pipes, and the agent sleeps.
 constexpr Seconds kTimeUndisturbed{0.2};
 constexpr size_t kPipes = 2;
@@ -194,8 +194,7 @@ std::optional<CaseRunner::Mishap> CaseRunner::execute(Inlets inlets, Seconds dea
   if (!notice_ || notice_->kind != Kind::ended) stop();
 
   if (!in_time) {
-    return Mishap{
-        "timeout", fmt::format("The case passed its deadline of {:g} s", deadline.count()), {}};
+    return Mishap{"timeout", describe_timeout(deadline), {}};
   }
   if (!notice_) {
     const int status = supervisor_.child_status().value_or(0);

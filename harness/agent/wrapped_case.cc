@@ -1,15 +1,12 @@
 #include "wrapped_case.h"
 
-#include <fmt/format.h>
-
+#include "deadline.h"
 #include "line_splitter.h"
 #include "records.h"
 #include "scenario/server_wire.h"
 
 namespace conform::agent {
 namespace {
-
-constexpr Seconds kTimeForBacktrace{2};
 
 // The agent sees only the wrapper's end. A device is not to blame for what a wrapper did.
 void judge_by_wrapper(int status, CaseResult& result) {
@@ -49,7 +46,7 @@ CaseResult run_wrapped(Supervisor& supervisor, Attachment& attachment,
     supervisor.signal_group(detail::kDeadlineSignal);
     attachment.wait(kTimeForBacktrace, {records});
     result.outcome = "timeout";
-    result.message = fmt::format("The case passed its deadline of {:g} s", deadline.count());
+    result.message = describe_timeout(deadline);
   }
   supervisor.kill_all();
   return result;

@@ -5,6 +5,7 @@
 
 #include "conform/verdict.h"
 #include "trace/notes.h"
+#include "verbs/byte_len.h"
 
 namespace conform {
 namespace {
@@ -73,8 +74,7 @@ bool Completion::has_flag(ibv_wc_flags flag) const {
 }
 
 uint32_t Completion::byte_len() const {
-  const bool counts = (wc_.opcode & IBV_WC_RECV) != 0 || wc_.opcode == IBV_WC_RDMA_READ;
-  return defined_if(succeeded() && counts, "byte_len").byte_len;
+  return defined_if(succeeded() && detail::has_byte_len(wc_.opcode), "byte_len").byte_len;
 }
 
 uint32_t Completion::immediate() const {

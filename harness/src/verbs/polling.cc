@@ -9,6 +9,7 @@
 #include "conform/judged_polls.h"
 #include "conform/verdict.h"
 #include "trace/notes.h"
+#include "verbs/byte_len.h"
 #include "verbs/conditions.h"
 #include "verbs/ledger.h"
 
@@ -44,8 +45,7 @@ const char* unwritten_field(const ibv_wc& wc) {
   if (wc.status != IBV_WC_SUCCESS) return kept(&ibv_wc::vendor_err) ? "vendor_err" : nullptr;
   if (kept(&ibv_wc::opcode)) return "opcode";
   if (kept(&ibv_wc::wc_flags)) return "wc_flags";
-  const bool counts_bytes = (wc.opcode & IBV_WC_RECV) != 0 || wc.opcode == IBV_WC_RDMA_READ;
-  if (counts_bytes && kept(&ibv_wc::byte_len)) return "byte_len";
+  if (detail::has_byte_len(wc.opcode) && kept(&ibv_wc::byte_len)) return "byte_len";
   const bool has_word =
       (wc.opcode & IBV_WC_RECV) != 0 && (wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)) != 0;
   return has_word && kept(&ibv_wc::imm_data) ? "imm_data" : nullptr;
@@ -72,9 +72,8 @@ void read_current(ibv_cq_ex* cq, ibv_wc& wc) {
   }
   wc.opcode = ibv_wc_read_opcode(cq);
   wc.wc_flags = ibv_wc_read_wc_flags(cq);
-  const bool received = (wc.opcode & IBV_WC_RECV) != 0;
-  if (received || wc.opcode == IBV_WC_RDMA_READ) wc.byte_len = ibv_wc_read_byte_len(cq);
-  if (!received) return;
+  if (detail::has_byte_len(wc.opcode)) wc.byte_len = ibv_wc_read_byte_len(cq);
+  if ((wc.opcode & IBV_WC_RECV) == 0) return;
   wc.src_qp = ibv_wc_read_src_qp(cq);
   if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) wc.imm_data = ibv_wc_read_imm_data(cq);
   if ((wc.wc_flags & IBV_WC_WITH_INV) != 0) wc.invalidated_rkey = ibv_wc_read_invalidated_rkey(cq);

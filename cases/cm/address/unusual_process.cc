@@ -96,8 +96,9 @@ CASE(an_rsocket_takes_any_descriptor,
 
   const Rsocket socket = connected_to(listener.name());
 
+  const FarSocket peer = listener.accept();
   ASSERT_THAT(socket.send(pattern(100)), Moved(100));
-  EXPECT_THAT(listener.accept().collect(100), Yields(pattern(100)));
+  EXPECT_THAT(peer.collect(100), Yields(pattern(100)));
 }
 
 CASE(a_lack_of_descriptors_passes,

@@ -93,8 +93,9 @@ CASE(a_connect_completes_in_the_background,
 
   ASSERT_TRUE(socket.becomes(POLLOUT, cm_patience));
   EXPECT_EQ(socket.get(SOL_SOCKET, SO_ERROR), 0);
+  const FarSocket peer = listener.accept();
   EXPECT_THAT(socket.send(pattern(10)), Moved(10));
-  EXPECT_THAT(listener.accept().collect(10), Yields(pattern(10)));
+  EXPECT_THAT(peer.collect(10), Yields(pattern(10)));
 }
 
 CASE(a_refusal_shows_in_so_error,

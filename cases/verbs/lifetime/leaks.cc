@@ -1,10 +1,9 @@
 // What a process still holds after it has destroyed what it created. The verbs are called without
 // own(), whose records would count as growth of the heap.
-#include <malloc.h>
-
 #include <climits>
 
 #include "conform/conform.h"
+#include "process_memory.h"
 
 using namespace conform;
 
@@ -86,21 +85,6 @@ size_t growth_per_cycle(Measure held, size_t warm_up, size_t cycles) {
   for (size_t i = 0; i < cycles; ++i) (*cycle)(device().pd);
   return (std::max(held(), before) - before) / cycles;
 }
-
-#if __GLIBC_PREREQ(2, 33)
-// glibc counts the freed blocks in a thread's cache as in use, and the leftovers of aligned
-// allocations take hundreds of cycles to fill that cache. So fill the cache before each reading,
-// which keeps its share constant.
-size_t heap_in_use() {
-  constexpr size_t largest_cached = 1032;
-  for (size_t size = 24; size <= largest_cached; size += 16) {
-    std::array<void* volatile, 16> blocks{};
-    for (auto& block : blocks) block = malloc(size);
-    for (void* block : blocks) free(block);
-  }
-  return mallinfo2().uordblks;
-}
-#endif
 
 }  // namespace
 

@@ -1,6 +1,4 @@
 // What stays behind after every kind of object, after every refusal, and after real use.
-#include <malloc.h>
-
 #include "../mr/transfer.h"
 #include "../refusals/mistakes.h"
 #include "process_memory.h"
@@ -20,13 +18,12 @@ std::vector<std::string> leaking_heap([[maybe_unused]] const std::vector<Attempt
   const Parents parents;
   std::vector<std::string> names;
   for (const Attempt& attempt : attempts) {
-    // malloc counts the freed blocks in its thread cache as used, and that holds 7 of each size.
     constexpr int rounds = 4, cycles = 8;
     bool grows = true;
     for (int round = 0; round < rounds && grows; ++round) {
-      const size_t before = mallinfo2().uordblks;
+      const size_t before = heap_in_use();
       for (int i = 0; i < cycles; ++i) attempt.make(parents);
-      grows = mallinfo2().uordblks > before;
+      grows = heap_in_use() > before;
     }
     if (grows) names.emplace_back(attempt.name);
   }

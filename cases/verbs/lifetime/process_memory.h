@@ -1,6 +1,9 @@
-// What the kernel says of this process's memory.
+// What the kernel and the C library say of this process's memory.
 #pragma once
 
+#include <malloc.h>
+
+#include <array>
 #include <fstream>
 
 #include "conform/conform.h"
@@ -37,5 +40,20 @@ inline long withheld_kibibytes() {
   }
   return total;
 }
+
+#if __GLIBC_PREREQ(2, 33)
+// glibc counts the freed blocks in a thread's cache as in use, and the leftovers of aligned
+// allocations take hundreds of cycles to fill that cache. So fill the cache before each reading,
+// which keeps its share constant.
+inline size_t heap_in_use() {
+  constexpr size_t largest_cached = 1032;
+  for (size_t size = 24; size <= largest_cached; size += 16) {
+    std::array<void* volatile, 16> blocks{};
+    for (auto& block : blocks) block = malloc(size);
+    for (void* block : blocks) free(block);
+  }
+  return mallinfo2().uordblks;
+}
+#endif
 
 }  // namespace conform

@@ -10,24 +10,23 @@ namespace {
 const Source limit_is_irrelevant =
     man("ibv_create_srq.3", "srq_limit is irrelevant when an SRQ is created");
 
-// Whether two new QPs can be connected and carry a message; else the step that failed. The steps
-// are what these cases are about, so they must not count as set-up.
 std::string outcome_of_connecting(const QpOptions& options) {
-  try {
-    auto [qp, peer] = connect(options);
-    return send_one(qp, peer).symbol();
-  } catch (const CaseEnded& ended) {
-    if (ended.outcome != Outcome::error) throw;
-    return ended.message;
-  }
+  auto [qp, peer] = connect(options);
+  return send_one(qp, peer).symbol();
 }
 
-// Set-up: the same works with zeros, so a later failure is due to the garbage.
+// Whether two new QPs can be connected and carry a message; else the step that failed. The same
+// has to work with zeros first, so a step that then fails or is "not supported" has read garbage.
 std::string outcome_with(Garbage kind, const QpOptions& options) {
   use_only(Garbage::in_inline_keys);  // There is no inline data here.
   SETUP_EQ(outcome_of_connecting(options), "a delivery");
   use_only(kind);
-  return outcome_of_connecting(options);
+  try {
+    return outcome_of_connecting(options);
+  } catch (const CaseEnded& ended) {
+    if (ended.outcome != Outcome::error && ended.outcome != Outcome::unsupported) throw;
+    return ended.message;
+  }
 }
 
 }  // namespace

@@ -20,7 +20,9 @@ std::vector<Packet> segments_sent() {
   }
   std::vector<Packet> segments = wire.next_segments();
   ASSERT_THAT(segments.back(), Is(*message));
-  if (segments.size() == 1) unsupported("the device puts the whole message into one FPDU");
+  if (segments.front().bytes().size() == length) {
+    unsupported("the device puts the whole message into one FPDU");
+  }
   return segments;
 }
 

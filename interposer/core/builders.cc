@@ -71,6 +71,8 @@ void call_builder(const ibv_qp_ex& table, ibv_qp_ex* qp, const ibv_send_wr& wr) 
                                      atomic.swap);
     case IBV_WR_ATOMIC_FETCH_AND_ADD:
       return table.wr_atomic_fetch_add(qp, atomic.rkey, atomic.remote_addr, atomic.compare_add);
+    case IBV_WR_TSO:
+      return table.wr_send_tso(qp, wr.tso.hdr, wr.tso.hdr_sz, wr.tso.mss);
     default:
       return table.wr_send(qp);
   }
@@ -103,6 +105,9 @@ const ibv_qp_ex& build(ibv_qp_ex* qp, const Requests& requests) {
     if (const auto& ud = request.wr.wr.ud; qp->qp_base.qp_type == IBV_QPT_UD && ud.ah) {
       table.wr_set_ud_addr(qp, ud.ah, ud.remote_qpn, ud.remote_qkey);
     }
+    if (qp->qp_base.qp_type == IBV_QPT_XRC_SEND) {
+      table.wr_set_xrc_srqn(qp, request.wr.qp_type.xrc.remote_srqn);
+    }
     call_setter(table, qp, request);
   }
   return table;
@@ -115,17 +120,21 @@ ibv_qp_ex* extended(ibv_qp* qp) { return reinterpret_cast<ibv_qp_ex*>(qp); }
 Shared<std::map<ibv_qp_ex*, std::recursive_mutex>> locks;
 std::recursive_mutex& lock_of(ibv_qp_ex* qp) { return (*locks.lock())[qp]; }
 
-void start(ibv_qp_ex* qp) {
-  lock_of(qp).lock();
-  batches[qp].clear();
-}
-
 int complete(ibv_qp_ex* qp) {
   const std::lock_guard lock(lock_of(qp), std::adopt_lock);
   const auto provider = [](ibv_qp* to, auto requests) {
     return Posted{build(extended(to), requests).wr_complete(extended(to))};
   };
   return on::post_send.call(provider, &qp->qp_base, std::move(batches[qp])).error;
+}
+
+void start(ibv_qp_ex* qp) {
+  lock_of(qp).lock();
+  batches[qp].clear();
+  // mlx5 puts another function there whenever the QP starts or stops taking requests.
+  if (qp->wr_complete != complete) {
+    originals<ibv_qp_ex>->at(qp).wr_complete = std::exchange(qp->wr_complete, complete);
+  }
 }
 
 void abandon(ibv_qp_ex* qp) {
@@ -175,6 +184,10 @@ void record_builders(ibv_qp_ex& table) {
           [](ibv_qp_ex* qp, ibv_mw* mw, uint32_t rkey, const ibv_mw_bind_info* info) {
             begin_request(qp, IBV_WR_BIND_MW).bind_mw = {mw, rkey, *info};
           });
+  replace(table.wr_send_tso, [](ibv_qp_ex* qp, void* header, uint16_t size, uint16_t mss) {
+    ibv_send_wr& wr = begin_request(qp, IBV_WR_TSO);
+    wr.tso = {bytes_of(newest(qp).copy_of(header, size)), size, mss};
+  });
 }
 
 void record_newer_builders([[maybe_unused]] ibv_qp_ex& table) {
@@ -203,6 +216,8 @@ void record_setters(ibv_qp_ex& table) {
   replace(table.wr_set_ud_addr, [](ibv_qp_ex* qp, ibv_ah* ah, uint32_t number, uint32_t qkey) {
     newest(qp).wr.wr.ud = {ah, number, qkey};
   });
+  replace(table.wr_set_xrc_srqn,
+          [](ibv_qp_ex* qp, uint32_t number) { newest(qp).wr.qp_type.xrc.remote_srqn = number; });
   replace(table.wr_set_sge, [](ibv_qp_ex* qp, uint32_t lkey, uint64_t address, uint32_t length) {
     const ibv_sge sge{address, length, lkey};
     set_sges(qp, Setter::one, {&sge, 1});

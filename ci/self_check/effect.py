@@ -4,7 +4,8 @@ from enum import IntEnum
 
 from verbs_conform_reports.model import Case, Outcome
 
-from .bench import Guest, Spot, struck_in
+from .bench import Guest, struck_in
+from .spots import Spot
 
 # An `error` blames nobody, so it catches nothing.
 _BLAME = (Outcome.FAIL, Outcome.WARN, Outcome.CRASH, Outcome.TIMEOUT)

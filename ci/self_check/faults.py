@@ -19,16 +19,16 @@ _QUICK_STRIDE = 20
 def check(bench: Bench, faults: list[Behaviour], quick: bool) -> bool:
     pairs = stored.read()
     pairs.keep_only({fault.name for fault in faults}, bench.entries)
-    spots = [spot for spot, its_faults in sorted(pairs.faults_at.items()) if its_faults]
+    spots = pairs.spots()
     if quick:
         tried = try_pairs(bench, pairs, spots[::_QUICK_STRIDE])
-        for spot, fault in tried.stale:
-            print(f"{fault} no longer fails {spot.case} on {spot.device}")
+        _list_stale(tried)
         unpaired = {fault.name for fault in faults}.difference(*pairs.faults_at.values())
         _list("no stored pair for the fault", unpaired)
         print(f"sampled pairs: {len(tried.caught)} faults caught, {len(tried.stale)} missed")
         return bool(tried.caught) and not tried.stale and not unpaired
     score = try_pairs(bench, pairs, spots)
+    _list_stale(score)
     return _report(bench, score, faults, musts_of(bench.entries.values()))
 
 
@@ -41,12 +41,13 @@ def search(bench: Bench, faults: list[Behaviour], flags: Namespace) -> bool:
     names = {fault.name for fault in faults}
     pairs = stored.read()
     pairs.keep_only(names, bench.entries)
-    score = try_pairs(bench, pairs, [s for s in bench.spots(cases) if pairs.faults_at.get(s)])
+    selected = set(cases)
+    score = try_pairs(bench, pairs, [spot for spot in pairs.spots() if spot.case in selected])
     for spot, fault in score.stale:
         pairs.faults_at[spot].remove(fault)
     before = {spot: set(its_faults) for spot, its_faults in pairs.faults_at.items()}
     score.caught.update(*pairs.faults_at.values())
-    score.proved |= failed_by_real_bugs(catalogue)
+    score.proved |= failed_by_real_bugs(bench.baseline)
 
     wanted = [fault for fault in faults if fnmatch.fnmatchcase(fault.name, flags.faults)]
     musts = set() if flags.only == "faults" else musts_of(entries)
@@ -75,7 +76,7 @@ def search(bench: Bench, faults: list[Behaviour], flags: Namespace) -> bool:
 
 def _report(bench: Bench, score: Score, faults: list[Behaviour], musts: set[str]) -> bool:
     survivors = {fault.name for fault in faults} - score.caught
-    unproved = musts - score.proved - failed_by_real_bugs(list(bench.entries.values()))
+    unproved = musts - score.proved - failed_by_real_bugs(bench.baseline)
     _list("not caught", survivors)
     _list("never shown to fail", unproved)
     if faults:
@@ -89,6 +90,11 @@ def _report(bench: Bench, score: Score, faults: list[Behaviour], musts: set[str]
 def _all_but(missing: set[str], whole: int) -> str:
     part = whole - len(missing)
     return f"{part} of {whole} ({100 * part / whole:.1f}%)"
+
+
+def _list_stale(score: Score) -> None:
+    for spot, fault in score.stale:
+        print(f"{fault} no longer fails {spot.case} on {spot.device}")
 
 
 def _list(label: str, names: set[str]) -> None:

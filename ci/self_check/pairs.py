@@ -10,7 +10,7 @@ from pathlib import Path
 
 import tomlkit
 
-from .bench import Spot
+from .spots import Spot
 
 FILE = Path(__file__).with_name("pairs.toml")
 _HEADING = "# Which faults fail which case. `ci/selfcheck search` writes this file.\n"
@@ -21,6 +21,9 @@ class Pairs:
     faults_at: dict[Spot, set[str]] = field(default_factory=lambda: defaultdict(set))
     sweeping: set[str] = field(default_factory=set)
     """Faults that fail so many cases that they prove nothing about any one."""
+
+    def spots(self) -> list[Spot]:
+        return sorted(spot for spot, faults in self.faults_at.items() if faults)
 
     def keep_only(self, faults: Collection[str], cases: Collection[str]) -> None:
         self.sweeping.intersection_update(faults)

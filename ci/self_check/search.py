@@ -13,10 +13,11 @@ from verbs_conform.backends.interposer import SURVEY, Behaviour
 from verbs_conform_reports.case_ids import requirement_of
 from verbs_conform_reports.model import Outcome
 
-from .bench import Bench, Guest, Spot, struck_in
+from .bench import Bench, Guest, struck_in
 from .effect import Effect, effect_of
 from .pairs import Pairs
 from .score import Score
+from .spots import Spot, cheapest_spots
 
 # A fault is sweeping if it breaks more than this many cases of the sample.
 SWEEPING_LIMIT = 5
@@ -49,9 +50,10 @@ class Search:
         self._fault_words = {
             each.name: _words(f"{each.name} {each.description}") for each in faults
         }
-        self._sample = bench.spots(sample_of(bench))
         self._measured: set[str] = set().union(*pairs.faults_at.values())
-        chosen = bench.spots(cases)
+        chosen = cheapest_spots(cases, bench.passes)
+        devices = sorted({spot.device for spot in chosen})
+        self._sample = [Spot(device, case) for case in sample_of(bench) for device in devices]
         self._met_at = bench.map_spots(self._faults_met, dict.fromkeys(chosen + self._sample))
         self.reach: dict[str, list[Spot]] = defaultdict(list)
         self._spots_of: dict[str, list[Spot]] = defaultdict(list)

@@ -6,15 +6,14 @@ from functools import partial
 from typing import NamedTuple, Optional
 
 from verbs_conform.backends.interposer import Behaviour
-from verbs_conform.baseline import read_baseline
 from verbs_conform.catalogue.selection import select_to_run
-from verbs_conform.catalogue.suite import Entry, current_ids
+from verbs_conform.catalogue.suite import Entry
 from verbs_conform.support.errors import UsageError, did_you_mean
 from verbs_conform_reports.model import Case, Outcome
 
-from .bench import Bench, Guest, Spot, struck_in
+from .bench import Bench, Guest, struck_in
 from .profiles import Change, Profile, in_no_profile, profiles_among
-from .score import BASELINE
+from .spots import Spot
 
 # Most `smoke` cases have a scenario to themselves, and starting them all takes over a minute.
 _QUICK_STRIDE = 3
@@ -83,20 +82,8 @@ def choose(profiles: list[Profile], names: Sequence[str]) -> list[Profile]:
     return [profile for profile in profiles if not names or profile.name in names]
 
 
-def _baseline_passes(bench: Bench) -> dict[Spot, bool]:
-    """Whether a case always passes, where the baseline for the lab's default kernel has it."""
-    baseline = read_baseline(BASELINE, current_ids(list(bench.entries.values())))
-    return {
-        Spot(device, case): known.outcomes == (Outcome.PASS,)
-        for device, port in bench.ports.items()
-        for section in baseline.sections
-        if section.provider == port.device.provider and not section.limits
-        for case, known in section.entries.items()
-    }
-
-
 def _try_profiles(bench: Bench, profiles: list[Profile], entries: list[Entry]) -> list[Trial]:
-    passes = _baseline_passes(bench)
+    passes = bench.passes
 
     def passes_without(guest: Guest, spot: Spot, trial: Trial) -> bool:
         if trial.change is Change.NONE or (trial.change is Change.REMOVED and spot in passes):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 from self_check import pairs as stored
-from self_check.bench import Spot
 from self_check.effect import Effect, effect_in
 from self_check.profiles import Change, in_no_profile, profiles_among
 from self_check.score import Score, musts_of
+from self_check.spots import Spot, cheapest_spots
 from self_check.variations import Tally, Trial, choose
 
 from verbs_conform.backends.interposer import Behaviour
@@ -80,6 +80,29 @@ def test_only_its_own_check_and_a_narrow_fault_prove_a_requirement(effect, sweep
     counted.count(SPOT, "f", effect, sweeping)
 
     assert counted == score
+
+
+def test_a_model_runs_only_the_requirements_that_rxe_and_siw_cannot():
+    passing = {
+        "everywhere": {"rxe0", "siw0", "mlx5_0", "mlx5_1", "efa_0"},
+        "partly[rc]": {"siw0", "mlx5_0"},
+        "partly[xrc]": {"mlx5_0"},
+        "offload": {"mlx5_0", "mlx5_1"},
+        "flow": {"mlx5_1"},
+        "nowhere": set(),
+    }
+    passes = {
+        Spot(device, case): device in devices
+        for case, devices in passing.items()
+        for device in passing["everywhere"]
+    }
+
+    assert set(cheapest_spots([*passing, "new"], passes)) == {
+        *(Spot(device, case) for device in ("rxe0", "siw0") for case in ("everywhere", "new")),
+        Spot("siw0", "partly[rc]"),
+        Spot("mlx5_0", "offload"),
+        Spot("mlx5_1", "flow"),
+    }
 
 
 def test_musts_are_counted_by_requirement_and_without_the_provisional():

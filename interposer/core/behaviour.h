@@ -13,7 +13,7 @@ namespace interposer {
   X(gather_scatter) X(inline_data) X(queue_slots) X(extended_polling) X(lost_completions) \
   X(error_and_flush) X(completion_status) X(completion_fields) X(return_value) X(refusal_at_post) \
   X(attributes) X(events) X(boundary_sizes) X(keys_and_rights) X(ordering_and_results) \
-  X(teardown) X(resizing) X(cm_events) X(start_up) X(rsockets)
+  X(teardown) X(resizing) X(cm_events) X(start_up) X(rsockets) X(wire)
 // clang-format on
 
 enum class Kind {

@@ -175,3 +175,16 @@ FAULT(
     for (; *list; ++list) *list = ibv_open_device((*list)->device);
   });
 }
+
+FAULT(a_request_has_no_peer_port, cm_events, "The id of a request has 0 for its peer's port") {
+  each_cm_event(RDMA_CM_EVENT_CONNECT_REQUEST, [=](rdma_cm_event& event) {
+    if (strike()) event.id->route.addr.dst_sin.sin_port = 0;
+  });
+}
+
+FAULT(a_synchronous_route_leaves_no_event, cm_events,
+      "A synchronous rdma_resolve_route returns with no event in the id") {
+  on::rdma_resolve_route.after([=](int result, rdma_cm_id* id, int /*time_out*/) {
+    if (result == 0 && id->event && strike()) rdma_ack_cm_event(std::exchange(id->event, nullptr));
+  });
+}

@@ -143,3 +143,23 @@ FAULT(addr_change_goes_to_other_devices, cm_events,
     }
   });
 }
+
+FAULT(disconnect_leaves_the_connection_up, cm_events, "rdma_disconnect only returns 0") {
+  on::rdma_disconnect.wrap(
+      [=](const auto& real, rdma_cm_id* id) { return strike() ? 0 : real(id); });
+}
+
+FAULT(a_failed_handshake_looks_like_a_disconnect, cm_events,
+      "REJECTED and CONNECT_ERROR are reported as DISCONNECTED") {
+  for (const auto type : {RDMA_CM_EVENT_REJECTED, RDMA_CM_EVENT_CONNECT_ERROR}) {
+    each_cm_event(type, [=](rdma_cm_event& event) {
+      if (strike()) event.event = RDMA_CM_EVENT_DISCONNECTED;
+    });
+  }
+}
+
+FAULT(accept_hides_its_failure, return_value, "rdma_accept returns 0 although it has failed") {
+  on::rdma_accept.after([=](int& result, const auto&... /*arguments*/) {
+    if (result != 0 && strike()) result = 0;
+  });
+}

@@ -107,3 +107,31 @@ FAULT(reject_ece_carries_no_data, cm_events, "rdma_reject_ece drops its private 
     if (length != 0 && strike()) length = 0;
   });
 }
+
+FAULT(sent_private_data_loses_a_byte, cm_events,
+      "rdma_connect and rdma_accept leave out the last byte of their private data") {
+  const auto shorten = [=](rdma_conn_param& param) {
+    if (param.private_data_len > 0 && strike()) --param.private_data_len;
+  };
+  each_connect(shorten);
+  each_accept(shorten);
+}
+
+FAULT(an_answer_loses_its_last_private_byte, cm_events,
+      "The last byte of private data in ESTABLISHED is zero") {
+  each_cm_event(RDMA_CM_EVENT_ESTABLISHED, [=](rdma_cm_event& event) {
+    // The members for datagram services lie in the same place.
+    const rdma_conn_param& param = event.param.conn;
+    auto* data = static_cast<uint8_t*>(const_cast<void*>(param.private_data));
+    if (param.private_data_len == 0 || data[param.private_data_len - 1] == 0) return;
+    if (strike()) data[param.private_data_len - 1] = 0;
+  });
+}
+
+FAULT(a_qp_number_conflicts_with_the_ids_qp, cm_events,
+      "rdma_connect refuses a qp_num if the id has a QP") {
+  on::rdma_connect.wrap([=](const auto& real, rdma_cm_id* id, rdma_conn_param* param) {
+    return id->qp && param && param->qp_num != 0 && strike() ? failure_with(EINVAL)
+                                                             : real(id, param);
+  });
+}

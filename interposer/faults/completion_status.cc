@@ -71,3 +71,10 @@ FAULT(a_failed_bind_succeeds, completion_status,
     }
   });
 }
+
+FAULT(a_flushed_receive_succeeds, completion_status, "A flushed receive completes with success") {
+  each_completion([=](ibv_cq* /*cq*/, ibv_wc& wc) {
+    if (!is_flush(wc) || !receive_of(wc) || !strike()) return;
+    wc = {.wr_id = wc.wr_id, .opcode = IBV_WC_RECV, .qp_num = wc.qp_num};
+  });
+}

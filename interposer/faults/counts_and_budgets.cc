@@ -96,3 +96,22 @@ FAULT(a_long_write_uses_the_rnr_budget, completion_status,
     }
   });
 }
+
+FAULT(retries_are_capped_by_rnr_retry, attributes,
+      "A QP makes no more retries after time-outs than rnr_retry allows") {
+  each_modify(IBV_QP_RNR_RETRY, [=](ibv_qp* /*qp*/, ibv_qp_attr& attr) {
+    if (attr.retry_cnt > attr.rnr_retry && strike()) attr.retry_cnt = attr.rnr_retry;
+  });
+}
+
+FAULT(the_read_depth_is_doubled, attributes, "Twice max_rd_atomic Reads may be outstanding") {
+  each_modify(IBV_QP_MAX_QP_RD_ATOMIC, [=](ibv_qp* /*qp*/, ibv_qp_attr& attr) {
+    if (attr.max_rd_atomic == 2 && strike()) attr.max_rd_atomic = 4;
+  });
+}
+
+FAULT(a_path_mtu_is_at_most_1024, attributes, "A larger path MTU is accepted and not used") {
+  each_modify(IBV_QP_PATH_MTU, [=](ibv_qp* /*qp*/, ibv_qp_attr& attr) {
+    if (attr.path_mtu > IBV_MTU_1024 && strike()) attr.path_mtu = IBV_MTU_1024;
+  });
+}

@@ -128,3 +128,10 @@ FAULT(a_cq_with_entries_waiting_is_busy, teardown,
     return real(cq);
   });
 }
+
+FAULT(destroying_a_qp_empties_its_receive_cq, teardown,
+      "ibv_destroy_qp discards the receives of other QPs with its own") {
+  on::ibv_destroy_qp.before([=](ibv_qp* qp) {
+    if (qp->recv_cq && strike()) discard_completions(qp->recv_cq);
+  });
+}

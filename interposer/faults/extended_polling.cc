@@ -63,3 +63,13 @@ FAULT(the_source_reader_returns_zero, extended_polling, "ibv_wc_read_src_qp alwa
     if (number != 0 && strike()) number = 0;
   });
 }
+
+FAULT(a_cq_cannot_ignore_overruns, events, "IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN has no effect") {
+  on::create_cq_ex.wrap([=](const auto& real, ibv_context* context, ibv_cq_init_attr_ex* attr) {
+    ibv_cq_init_attr_ex plain = *attr;
+    plain.flags &= ~IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN;
+    const bool asks =
+        (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 && plain.flags != attr->flags;
+    return real(context, asks && strike() ? &plain : attr);
+  });
+}

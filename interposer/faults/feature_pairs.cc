@@ -57,14 +57,18 @@ FAULT(a_long_send_does_not_invalidate, keys_and_rights,
 }
 
 FAULT(only_the_first_entry_needs_local_write, keys_and_rights,
-      "A receive's later entries are written without the right to") {
-  each_receive([=](Receive& work) {
+      "The later entries of a receive or Read are written without the right to") {
+  const auto grant = [=](Work& work) {
     for (size_t i = 1; i < work.sges.size(); ++i) {
       const auto region = region_with_key(work.sges[i].lkey);
       if (!region || (region->access & IBV_ACCESS_LOCAL_WRITE) != 0 || !strike()) continue;
       const ibv_mr* mr = region->mr;
       work.sges[i].lkey = ibv_reg_mr(mr->pd, mr->addr, mr->length, IBV_ACCESS_LOCAL_WRITE)->lkey;
     }
+  };
+  each_receive(grant);
+  each_request([=](ibv_qp* /*qp*/, Request& work) {
+    if (work.is_read()) grant(work);
   });
 }
 
@@ -80,5 +84,29 @@ FAULT(a_remote_range_error_of_a_read_has_another_status, completion_status,
         work->wr.wr.rdma.remote_addr + work->length() > region->iova + region->mr->length &&
         strike())
       wc.status = IBV_WC_REM_OP_ERR;
+  });
+}
+
+FAULT(a_fence_with_nothing_before_it_never_opens, ordering_and_results,
+      "A fenced request that is posted alone is never started") {
+  on::post_send.before([=](ibv_qp* /*qp*/, Requests& list) {
+    if (list.size() == 1 && list[0].has_flag(IBV_SEND_FENCE) && strike()) list.clear();
+  });
+}
+
+FAULT(a_fence_is_ignored, ordering_and_results, "A fenced request starts at once") {
+  each_request([=](ibv_qp* /*qp*/, Request& work) {
+    if (work.has_flag(IBV_SEND_FENCE) && strike()) work.wr.send_flags &= ~IBV_SEND_FENCE;
+  });
+}
+
+FAULT(an_invalidated_key_looks_like_an_immediate, completion_fields,
+      "A Send with invalidate completes its receive with IBV_WC_WITH_IMM") {
+  static std::atomic<bool> is_due = false;
+  each_request([](ibv_qp* /*qp*/, Request& work) {
+    if (work.is_send()) is_due = work.wr.opcode == IBV_WR_SEND_WITH_INV;
+  });
+  each_success(IBV_WC_RECV, [=](ibv_wc& wc) {
+    if (is_due.exchange(false) && strike()) wc.wc_flags |= IBV_WC_WITH_IMM;
   });
 }

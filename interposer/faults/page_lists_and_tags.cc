@@ -90,3 +90,12 @@ FAULT(an_invalidated_key_spoils_its_successor, keys_and_rights,
         if (length > 4096 && spoilt.exchange(false) && strike()) access &= IBV_ACCESS_LOCAL_WRITE;
       });
 }
+
+FAULT(a_merged_page_list_lacks_its_end, keys_and_rights,
+      "The last page of a region of seven pages or more is another page") {
+  each_region([=](uintptr_t start, size_t length) {
+    const size_t page = getpagesize();
+    const uintptr_t last = (start + length - 1) / page * page;
+    if (length >= 7 * page && strike()) detach_pages(last, last + page);
+  });
+}

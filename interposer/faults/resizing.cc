@@ -55,3 +55,9 @@ FAULT(a_resize_with_a_limit_drops_the_limit, resizing,
     if (mask == (IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT) && strike()) mask = IBV_SRQ_MAX_WR;
   });
 }
+
+FAULT(a_refused_resize_returns_minus_one, return_value, "ibv_resize_cq fails with -1") {
+  on::ibv_resize_cq.after([=](int& result, const auto&... /*rest*/) {
+    if (result != 0 && strike()) result = -1;
+  });
+}

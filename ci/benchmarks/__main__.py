@@ -5,12 +5,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from .at_scale import cases, fleet, reports
-from .in_the_lab import devices, rxe, shell, smoke, wire
+from .in_the_lab import devices, jobs, rxe, shell, smoke, wire
 from .on_the_host import build, commands
 
 _ALL = {
     each.__name__: each
-    for each in (commands, shell, smoke, rxe, devices, wire, cases, fleet, reports, build)
+    for each in (commands, shell, smoke, rxe, devices, jobs, wire, cases, fleet, reports, build)
 }
 
 parser = ArgumentParser(prog="ci/benchmark", description=__doc__)

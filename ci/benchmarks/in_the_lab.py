@@ -1,6 +1,7 @@
 """Runs of the real suite. Each must match the baseline, or its time would mean nothing."""
 
 import statistics
+import subprocess
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -42,15 +43,45 @@ def rxe(scratch: Path) -> Iterator[Row]:
 
 def devices(scratch: Path) -> Iterator[Row]:
     """Times the devices one after another, so that their ratios are of the same machine."""
-    rxe_seconds = 0.0
+    on_rxe = None
     for device in ("rxe0", "siw0", "mlx5_0", "mlx5_1", "efa_0"):
         cost_of([RUNNER, "doctor", "--lab", "--device", device])  # Makes the guest's snapshot.
         cost, results = _run(scratch / device, "--device", device)
-        rxe_seconds = rxe_seconds or cost.seconds
+        judged = _judged(results)
+        rxe_seconds, rxe_judged = on_rxe = on_rxe or (cost.seconds, judged)
+        ratio = cost.seconds / rxe_seconds
         yield (
-            f"The default suite on {device}, {_judged(results)} requirements judged",
-            f"{cost.seconds:.1f} s, {cost.seconds / rxe_seconds:.2f} times rxe",
+            f"The default suite on {device}, {judged} requirements judged",
+            f"{cost.seconds:.1f} s, {ratio:.2f} times rxe, {ratio * rxe_judged / judged:.2f} times "
+            f"for each requirement, {cost.idle_share:.1%} idle",
         )
+
+
+def jobs(scratch: Path) -> Iterator[Row]:
+    """A guest with two CPUs stands in for a host, so the runner and its jobs share one kernel."""
+    script = '"$@" --out "$TMPDIR/out" >/dev/null; cat "$TMPDIR/out/results.json"'
+    outcomes = []
+    for count in ("1", "4"):
+        guest = [
+            RUNNER,
+            "lab",
+            "--device",
+            "rxe0",
+            "--lab-cpus",
+            "2",
+            "--",
+            "sh",
+            "-c",
+            script,
+            "-",
+        ]
+        with (stored := scratch / f"jobs-{count}.json").open("wb") as file:
+            subprocess.run([*guest, RUNNER, "--jobs", count], stdout=file, check=True)
+        results = load_results(stored)
+        outcomes.append({case.id: case.outcome for case in results.runs[0].cases})
+        yield f"--jobs {count} on a host, {len(outcomes[-1])} cases", f"{results.seconds:.0f} s"
+    differing = {name for name, _ in outcomes[0].items() ^ outcomes[1].items()}
+    yield "Cases whose outcomes differ", ", ".join(sorted(differing)) or "none"
 
 
 def wire(scratch: Path) -> Iterator[Row]:

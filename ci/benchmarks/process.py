@@ -19,6 +19,8 @@ class Cost(NamedTuple):
     seconds: float
     own_cpu_seconds: float
     own_megabytes: float
+    idle_share: float
+    """The part of the CPUs' time in which nothing on this machine had work to do."""
 
 
 def cost_of(
@@ -28,6 +30,7 @@ def cost_of(
 ) -> Cost:
     """Samples the runner's own process, since rusage at exit would include the guests."""
     began, cpu, peak = time.monotonic(), 0.0, 0.0
+    idle_before = _idle_seconds()
     child = subprocess.Popen(command, env={**os.environ, **variables}, stdout=subprocess.DEVNULL)
     while child.poll() is None:
         with contextlib.suppress(OSError):
@@ -38,4 +41,10 @@ def cost_of(
         time.sleep(min(0.05, (time.monotonic() - began) / 50))
     if child.returncode not in exit_codes:
         raise SystemExit(f"{' '.join(map(str, command))} exited with {child.returncode}")
-    return Cost(time.monotonic() - began, cpu, peak)
+    seconds = time.monotonic() - began
+    return Cost(seconds, cpu, peak, (_idle_seconds() - idle_before) / seconds)
+
+
+def _idle_seconds() -> float:
+    """The mean over the CPUs."""
+    return float(Path("/proc/uptime").read_text().split()[1]) / os.sysconf("SC_NPROCESSORS_ONLN")

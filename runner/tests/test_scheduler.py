@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from bench import entry
 
 from verbs_conform.execution.jobs import Job
@@ -23,9 +24,10 @@ async def blocked_take(work):
     return taking
 
 
-def test_an_exclusive_case_runs_alone_on_a_shared_host():
+@pytest.mark.parametrize("need", ["exclusive_device", "multicast", "scripted_peer"])
+def test_an_exclusive_case_runs_alone_on_a_shared_host(need):
     async def steps():
-        alone = {"needs": ["exclusive_device"]}
+        alone = {"needs": [need]}
         work = filled(
             True, entry("a/1", **alone), entry("a/2"), entry("b/1"), entry("c/1", **alone)
         )

@@ -16,8 +16,8 @@ CATALOGUE_ORDER_SEED = 1
 # A known bug often makes a case wait until it gives up, which takes as long as many other cases.
 _CASES_IN_A_WAIT = 25
 _PART_WITH_WAITS = 0.7
-# A scripted peer would see the packets of another case's.
-_EXCLUSIVE_NEEDS = frozenset({"exclusive_device", "scripted_peer"})
+# All cases share one multicast group and one scripted peer, so they would see each other's packets.
+_EXCLUSIVE_NEEDS = frozenset({"exclusive_device", "multicast", "scripted_peer"})
 
 
 class Job(NamedTuple):

@@ -1,7 +1,6 @@
 """Guesses which traced value a check judged, where no matcher says so. See witness.py."""
 
 import errno
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Optional, Union
@@ -39,7 +38,7 @@ class _Check(NamedTuple):
         if name in self.names:
             return _NAMED
         words = [word for each in self.names for word in each.lower().split("_")]
-        alike = (len(os.path.commonprefix([a, b])) >= 4 for a in name.split("_") for b in words)
+        alike = (len(a) >= 4 and a[:4] == b[:4] for a in name.split("_") for b in words)
         return _ECHOES if any(alike) else 0
 
 

@@ -1,6 +1,7 @@
 #include "conform/packet/fields.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>

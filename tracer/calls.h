@@ -192,15 +192,10 @@
   X(read_cvlan, "ibv_wc_read_cvlan", "number cqx") \
   X(read_flow_tag, "ibv_wc_read_flow_tag", "number cqx")
 
-#if CONFORM_RDMA_CORE >= 44
-#define TRACER_NEWER_BUILDERS(X) \
+#define TRACER_ATOMIC_WRITE(X) \
   X(wr_atomic_write, "ibv_wr_atomic_write", "void qpx:+ rkey remote_addr data:<bytes[8]")
-#else
-#define TRACER_NEWER_BUILDERS(X)
-#endif
 
 #define TRACER_BUILDERS(X) \
-  TRACER_NEWER_BUILDERS(X) \
   X(wr_start, "ibv_wr_start", "void qpx") \
   X(wr_complete, "ibv_wr_complete", "error qpx") \
   X(wr_abort, "ibv_wr_abort", "void qpx") \

@@ -51,10 +51,16 @@ void redirect(ibv_cq_ex& table) {
   TRACER_CQ_OPERATIONS(TRACER_REDIRECT)
 }
 
-void redirect(ibv_qp_ex& table) {
+void redirect(ibv_qp_ex& table, [[maybe_unused]] uint64_t operations) {
   using Table = ibv_qp_ex;
   Originals<Table>::keep(&table, table);
   TRACER_BUILDERS(TRACER_REDIRECT)
+#if CONFORM_RDMA_CORE >= 44
+  // An older libibverbs has a shorter table, and keeps data of its own where this builder would be.
+  if (operations & IBV_QP_EX_WITH_ATOMIC_WRITE) {
+    TRACER_ATOMIC_WRITE(TRACER_REDIRECT)
+  }
+#endif
 }
 
 void redirect(ibv_context* context, ibv_context_ops& table) {
@@ -84,7 +90,7 @@ void redirect_new_objects(verbs_context& table) {
     // one.
     if (!qp || (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) == 0) return qp;
     const Deeper not_the_cases_call;
-    if (ibv_qp_ex* extended = ibv_qp_to_qp_ex(qp)) redirect(*extended);
+    if (ibv_qp_ex* extended = ibv_qp_to_qp_ex(qp)) redirect(*extended, attr->send_ops_flags);
     return qp;
   };
 }

@@ -190,25 +190,32 @@ void record_builders(ibv_qp_ex& table) {
   });
 }
 
-void record_newer_builders([[maybe_unused]] ibv_qp_ex& table) {
+// An older libibverbs has a shorter table, and keeps data of its own where these builders would be.
+// It refuses a QP that asks for them.
+void record_newer_builders([[maybe_unused]] ibv_qp_ex& table,
+                           [[maybe_unused]] uint64_t operations) {
 #if CONFORM_RDMA_CORE >= 44
-  replace(table.wr_atomic_write,
-          [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address, const void* value) {
-            begin_rdma(qp, IBV_WR_ATOMIC_WRITE, rkey, address);
-            const ibv_sge copy = newest(qp).copy_of(value, sizeof(uint64_t));
-            newest(qp).builder = [=](const ibv_qp_ex& real, ibv_qp_ex* to) {
-              real.wr_atomic_write(to, rkey, address, bytes_of(copy));
-            };
-          });
+  if (operations & IBV_QP_EX_WITH_ATOMIC_WRITE) {
+    replace(table.wr_atomic_write,
+            [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address, const void* value) {
+              begin_rdma(qp, IBV_WR_ATOMIC_WRITE, rkey, address);
+              const ibv_sge copy = newest(qp).copy_of(value, sizeof(uint64_t));
+              newest(qp).builder = [=](const ibv_qp_ex& real, ibv_qp_ex* to) {
+                real.wr_atomic_write(to, rkey, address, bytes_of(copy));
+              };
+            });
+  }
 #endif
 #if CONFORM_RDMA_CORE >= 45
-  replace(table.wr_flush, [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length,
-                             uint8_t type, uint8_t level) {
-    begin_rdma(qp, IBV_WR_FLUSH, rkey, address);
-    newest(qp).builder = [=](const ibv_qp_ex& real, ibv_qp_ex* to) {
-      real.wr_flush(to, rkey, address, length, type, level);
-    };
-  });
+  if (operations & IBV_QP_EX_WITH_FLUSH) {
+    replace(table.wr_flush, [](ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length,
+                               uint8_t type, uint8_t level) {
+      begin_rdma(qp, IBV_WR_FLUSH, rkey, address);
+      newest(qp).builder = [=](const ibv_qp_ex& real, ibv_qp_ex* to) {
+        real.wr_flush(to, rkey, address, length, type, level);
+      };
+    });
+  }
 #endif
 }
 
@@ -237,13 +244,13 @@ void record_setters(ibv_qp_ex& table) {
 
 }  // namespace
 
-void wrap_builders(ibv_qp_ex* qp) {
+void wrap_builders(ibv_qp_ex* qp, uint64_t operations) {
   keep_original(qp, *qp);
   qp->wr_start = start;
   qp->wr_complete = complete;
   qp->wr_abort = abandon;
   record_builders(*qp);
-  record_newer_builders(*qp);
+  record_newer_builders(*qp, operations);
   record_setters(*qp);
 }
 

@@ -56,7 +56,7 @@ void wrap_operation_tables() {
   on::create_qp.after([](ibv_qp* qp, ibv_context* /*context*/, ibv_qp_init_attr_ex* attr) {
     // On siw, ibv_qp_to_qp_ex reads past the end of the QP, and may take it for an extended one.
     if (!qp || (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) == 0) return;
-    if (ibv_qp_ex* extended = ibv_qp_to_qp_ex(qp)) wrap_builders(extended);
+    if (ibv_qp_ex* extended = ibv_qp_to_qp_ex(qp)) wrap_builders(extended, attr->send_ops_flags);
   });
 }
 

@@ -16,7 +16,9 @@ Completion peers_write(const Connection& link, const Span& target) {
   SETUP_THAT(link.peer.post(write(link.peer.buffer(pattern(target.length, 1)), target)),
              Accepted());
   const Completion written = link.peer.next_send_completion();
-  if (written.succeeded()) SETUP_THAT(send_one(link.peer, link.qp), Delivered());
+  if (written.succeeded()) {
+    SETUP_THAT(send_one(link.peer, link.qp), Delivered());
+  }
   return written;
 }
 

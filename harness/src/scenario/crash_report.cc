@@ -14,6 +14,7 @@
 #include <csignal>
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 
 #include "server_wire.h"
 

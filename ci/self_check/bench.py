@@ -53,6 +53,9 @@ class Guest:
         job = self._bench.job(spot)._replace(variables={INTERPOSE_VARIABLE: behaviours})
         return worker.run(job).case
 
+    def is_parallel(self, spot: Spot) -> bool:
+        return self._bench.job(spot).is_parallel
+
     def control(self, spot: Spot) -> Case:
         """The result with every call wrapped and nothing changed."""
         if spot not in self._bench.controls:

@@ -9,6 +9,8 @@ from .spots import Spot
 
 # An `error` blames nobody, so it catches nothing.
 _BLAME = (Outcome.FAIL, Outcome.WARN, Outcome.CRASH, Outcome.TIMEOUT)
+# A case with threads meets some faults only if they interleave in one way.
+_ATTEMPTS_AT_A_RACE = 3
 
 
 class Effect(IntEnum):
@@ -31,4 +33,6 @@ def effect_of(guest: Guest, spot: Spot, fault: str) -> Effect:
     """Runs the case with the fault. Only a case that passes without the fault can catch it."""
     if guest.control(spot).outcome is not Outcome.PASS:
         return Effect.NONE
-    return effect_in(guest.run(spot, fault), fault)
+    attempts = _ATTEMPTS_AT_A_RACE if guest.is_parallel(spot) else 1
+    effects = (effect_in(guest.run(spot, fault), fault) for _ in range(attempts))
+    return next(filter(None, effects), Effect.NONE)

@@ -11,9 +11,10 @@ from . import pairs as stored
 from .bench import Bench
 from .score import Score, failed_by_real_bugs, musts_of, try_pairs
 from .search import Search
+from .spots import SOFTWARE_DEVICES
 
 PROVED_TARGET = 0.95
-_QUICK_STRIDE = 20
+_QUICK_STRIDE = 25
 
 
 def check(bench: Bench, faults: list[Behaviour], quick: bool) -> bool:
@@ -21,7 +22,9 @@ def check(bench: Bench, faults: list[Behaviour], quick: bool) -> bool:
     pairs.keep_only({fault.name for fault in faults}, bench.entries)
     spots = pairs.spots()
     if quick:
-        tried = try_pairs(bench, pairs, spots[::_QUICK_STRIDE])
+        # Booting the models would add half to the time of the sample.
+        cheap = [spot for spot in spots if spot.lab == SOFTWARE_DEVICES]
+        tried = try_pairs(bench, pairs, cheap[::_QUICK_STRIDE])
         _list_stale(tried)
         unpaired = {fault.name for fault in faults}.difference(*pairs.faults_at.values())
         _list("no stored pair for the fault", unpaired)

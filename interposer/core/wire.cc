@@ -3,8 +3,11 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <optional>
 
+#include "core/behaviour.h"
 #include "core/stand_in.h"
 
 namespace interposer {

@@ -2,6 +2,8 @@
 // the tap together are one device, so a fault can change what that device sends and accepts.
 #pragma once
 
+#include <sys/types.h>
+
 #include <functional>
 #include <span>
 #include <vector>

@@ -1,6 +1,11 @@
 // The tap on an iWARP script's TCP socket. It knows no markers, since no lab device uses them.
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
 
 #include "conform/packet/rddp.h"
 #include "core/wire.h"

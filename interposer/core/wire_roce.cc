@@ -1,23 +1,26 @@
 // The tap on a RoCE script's packet socket.
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "conform/packet/roce_packets.h"
 #include "core/wire.h"
 
 namespace interposer {
 namespace {
 
-using namespace conform::packet::rocev2;
+namespace roce = conform::packet::rocev2;
 
 // The frames that take this one's place.
 std::vector<Bytes> through(const Direction& direction, std::span<const uint8_t> frame) {
-  const std::optional<Packet> packet = decode_frame(frame);
+  const std::optional<Packet> packet = roce::decode_frame(frame);
   if (!packet) return {Bytes(frame.begin(), frame.end())};
-  Burst burst{{without(*packet, {&header_words, &ip_length, &ip_checksum, &udp_length,
-                                 &udp_checksum, &pad_count, &pad, &icrc})}};
+  Burst burst{{without(
+      *packet, {&roce::header_words, &roce::ip_length, &roce::ip_checksum, &roce::udp_length,
+                &roce::udp_checksum, &roce::pad_count, &roce::pad, &roce::icrc})}};
   if (!direction.apply(burst)) return {Bytes(frame.begin(), frame.end())};
   std::vector<Bytes> frames;
-  for (const Packet& changed : burst.packets) frames.push_back(encode_frame(changed));
+  for (const Packet& changed : burst.packets) frames.push_back(roce::encode_frame(changed));
   return frames;
 }
 

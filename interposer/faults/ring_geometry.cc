@@ -100,16 +100,17 @@ FAULT(a_slot_keeps_the_opcode_of_a_bind, completion_fields,
 
 // Modelled on hns, 88d6ac1f8. The real race is too short to reproduce, so this widens it.
 FAULT(an_srq_slot_is_free_before_its_message_is_placed, completion_fields,
-      "After a post has found an SRQ full, a short message goes to the newest receive's buffer") {
-  static std::atomic<bool> was_full = false;
+      "After 64 single posts to an SRQ, a short message goes to the newest receive's buffer") {
+  static std::atomic<int> posts = 0;
   static std::atomic<uint8_t*> newest = nullptr;
   on::post_srq_recv.after([=](const Posted& posted, ibv_srq* /*srq*/, const Receives& list) {
     if (list.size() != 1 || list[0].sges.empty()) return;
-    if (posted.error == ENOMEM) was_full = true;
-    if (posted.error == 0) newest = bytes_of(list[0].sges[0]);
+    if (posted.error != 0) return;
+    newest = bytes_of(list[0].sges[0]);
+    ++posts;
   });
   each_completion([=](ibv_cq* /*cq*/, ibv_wc& wc) {
-    if (!was_full || wc.status != IBV_WC_SUCCESS || wc.opcode != IBV_WC_RECV) return;
+    if (posts < 64 || wc.status != IBV_WC_SUCCESS || wc.opcode != IBV_WC_RECV) return;
     const auto own = receive_of(wc);
     if (!own || wc.byte_len > 32 || bytes_of(own->sges[0]) == newest || !strike()) return;
     std::swap_ranges(bytes_of(own->sges[0]), bytes_of(own->sges[0]) + wc.byte_len, newest.load());

@@ -84,14 +84,14 @@ class Installation:
         self.results = json.loads((self.home / out / "results.json").read_text())
         return {(run["device"], c["id"]): c for run in self.results["runs"] for c in run["cases"]}
 
-    def passes_in_the_lab(self, *arguments):
+    def passes_in_the_lab(self, *arguments, whole_suite=True):
         """The devices on which a case of SCENARIO passes."""
-        baseline = self.prefix / "share/verbs-conform/lab.toml"
-        cases = self.run_lab(SCENARIO, "--baseline", baseline, *arguments)
+        baseline = ["--baseline", self.prefix / "share/verbs-conform/lab.toml"]
+        cases = self.run_lab(SCENARIO, *(baseline if whole_suite else ()), *arguments)
         return {device for (device, _), case in cases.items() if case["outcome"] == "pass"}
 
-    def check_the_lab_and_its_models(self):
-        assert self.passes_in_the_lab("--device=all") == set(DEVICES)
+    def check_the_lab_and_its_models(self, whole_suite=True):
+        assert self.passes_in_the_lab("--device=all", whole_suite=whole_suite) == set(DEVICES)
 
     def check_the_commands_that_have_data_files(self):
         assert self.command("lab", "--", "ls", "/sys/class/infiniband") == "rxe0\nrxe1\nsiw0\n"

@@ -43,7 +43,7 @@ def test_a_git_url_runs_the_lab(folder):
     """Installs the last commit. It builds two scenarios, unless CMAKE_ARGS is set."""
     options = os.environ.get("CMAKE_ARGS", f"-DCONFORM_CASES=^({SCENARIO}|{ITS_SCENARIO})")
     installed = pip_install(f"git+{ROOT.as_uri()}", folder / "from-git", CMAKE_ARGS=options)
-    installed.check_the_lab_and_its_models()
+    installed.check_the_lab_and_its_models(whole_suite=False)
     installed.check_the_commands_that_have_data_files()
     assert installed.results["suite"]["commit"]
     assert not installed.results["suite"]["modified"]

@@ -24,6 +24,7 @@ CASE(a_refused_bind_keeps_the_key,
      should("ibv_bind_mw refuses a range without a region, and leaves the window's key alone"),
      basis(man("ibv_bind_mw.3", "the new key is returned when the call succeeds")),
      needs(type1_windows), tags("library")) {
+#if CONFORM_RDMA_CORE >= 39
   const Lender lender(IBV_MW_TYPE_1);
   const Span window = lender.bind();
   ibv_mw_bind request{.bind_info = {nullptr, window.address, window.length, read_write}};
@@ -31,6 +32,10 @@ CASE(a_refused_bind_keeps_the_key,
   EXPECT_THAT(ibv_bind_mw(lender.qp, lender.window, &request), ReturnsPositiveErrno());
 
   EXPECT_TRUE(lender.window->rkey == window.rkey);
+#else
+  // The check moved from the providers to the header, so an old build on a new provider has none.
+  skip_without_header("The check of the region in ibv_bind_mw", 39);
+#endif
 }
 
 CASE(type1_is_not_invalidated_by_request, should("A local invalidate of a type 1 window fails"),

@@ -5,7 +5,7 @@
 
 /* A step that is not the bug must work, or the program can say nothing. */
 #define NEED(x) ({ __typeof__(x) good = (x); \
-  if (!good) printf("set-up failed in line %d, errno %d\n", __LINE__, errno), exit(2); good; })
+  if (!good) { printf("set-up failed in line %d, errno %d\n", __LINE__, errno); exit(2); } good; })
 //: WAIT_FOR
 #define WAIT_FOR(x, ms) ({ int met, left = ms; while (!(met = (x)) && left--) usleep(1000); met; })
 //: IS_IWARP PKEY_UNLESS_IWARP

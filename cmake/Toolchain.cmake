@@ -6,6 +6,11 @@ option(CONFORM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSaniti
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -g1
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(CMAKE_VERSION VERSION_LESS 3.21)
+  # Its Ninja generator names each source by a path from the build folder.
+  file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+  add_compile_options(-ffile-prefix-map=${source_from_build}=)
+endif()
 if(CONFORM_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -60,23 +60,12 @@ def devices(scratch: Path) -> Iterator[Row]:
 def jobs(scratch: Path) -> Iterator[Row]:
     """A guest with two CPUs stands in for a host, so the runner and its jobs share one kernel."""
     script = '"$@" --out "$TMPDIR/out" >/dev/null; cat "$TMPDIR/out/results.json"'
+    guest = [str(RUNNER), "lab", "--device", "rxe0", "--lab-cpus", "2", "--"]
+    command = [*guest, "sh", "-c", script, "-", str(RUNNER), "--jobs"]
     outcomes = []
     for count in ("1", "4"):
-        guest = [
-            RUNNER,
-            "lab",
-            "--device",
-            "rxe0",
-            "--lab-cpus",
-            "2",
-            "--",
-            "sh",
-            "-c",
-            script,
-            "-",
-        ]
         with (stored := scratch / f"jobs-{count}.json").open("wb") as file:
-            subprocess.run([*guest, RUNNER, "--jobs", count], stdout=file, check=True)
+            subprocess.run([*command, count], stdout=file, check=True)
         results = load_results(stored)
         outcomes.append({case.id: case.outcome for case in results.runs[0].cases})
         yield f"--jobs {count} on a host, {len(outcomes[-1])} cases", f"{results.seconds:.0f} s"

@@ -1,3 +1,3 @@
 """The runner of verbs-conform: selects cases, schedules them, and gates their results."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -33,6 +33,12 @@ def test_unasked_they_are_one_quiet_skip_even_under_strict(bench):
     ] == ["    10  wire cases run only when asked: pass --scripted-peer INTERFACE|IP"]
 
 
+def test_one_that_is_not_started_has_the_level_of_the_ports_transport(bench):
+    bench.catalogue.append(entry("wire/a/b", needs=["scripted_peer"], transports=["iwarp"]))
+    bench.run()
+    assert (bench.case("wire/a/b")["level"], bench.case(ROCE)["level"]) == ("should", "must")
+
+
 def test_unasked_they_neither_enter_a_baseline_nor_differ_from_one(bench):
     bench.run()
     bench.command("baseline", bench.out, "--out", "without.toml")

@@ -19,7 +19,7 @@ from .catalogue.suite import Entry
 from .config.flags import add_run_flags
 from .config.settings import RunSettings
 from .execution.jobs import Job
-from .execution.judge import Result, bare_result
+from .execution.judge import Result, runners_result
 from .inventory.ports import RunName
 from .session.progress import Display
 from .session.session import Observer, open_session
@@ -106,7 +106,7 @@ class _Phases(Observer):
         if setup.passed:
             return None
         outcome = Outcome.SKIP if setup.skipped else Outcome.ERROR
-        return bare_result(job.entry, outcome, f"pytest's set-up said: {setup.longreprtext}")
+        return runners_result(job, outcome, f"pytest's set-up said: {setup.longreprtext}")
 
     def case_ended(self, job: Job, case: Case) -> None:
         item = self.items[job.port.run_name, job.entry["id"]]

@@ -23,8 +23,7 @@ class Attribution:
 
     def suspect(self, case: Case) -> bool:
         """Notes a result from a case that did not run alone. True if it has a kernel report."""
-        for check in kernel_checks(case):
-            self._sightings.setdefault(check.seen, []).append((check, case))
+        self._sight(kernel_checks(case), case)
         return bool(kernel_checks(case))
 
     def suspect_of_damage(self, entry: Entry, case: Case) -> Result:
@@ -32,9 +31,9 @@ class Attribution:
 
         Running it alone could do that harm again, so it is named as a suspect and not blamed.
         """
-        for check in kernel_checks(case) or [_WENT_DOWN]:
-            self._sightings.setdefault(check.seen, []).append((check, case))
-            self._fatal.add(check.seen)
+        checks = kernel_checks(case) or [_WENT_DOWN]
+        self._sight(checks, case)
+        self._fatal.update(check.seen for check in checks)
         return bare_result(entry, Outcome.SKIP, _NOT_JUDGED)
 
     def explain(self, case: Case) -> None:
@@ -43,6 +42,10 @@ class Attribution:
 
     def unexplained(self) -> list[Case]:
         return [self._stray(v) for k, v in self._sightings.items() if k not in self._explained]
+
+    def _sight(self, checks: list[FailedCheck], case: Case) -> None:
+        for check in checks:
+            self._sightings.setdefault(check.seen, []).append((check, case))
 
     def _stray(self, sightings: list[tuple[FailedCheck, Case]]) -> Case:
         check, first = sightings[0]

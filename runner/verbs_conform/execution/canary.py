@@ -9,7 +9,7 @@ from typing import Optional
 from verbs_conform_reports.model import Harm, Outcome
 
 from .jobs import Job
-from .judge import Result, bare_result
+from .judge import Result, runners_result
 
 
 class Canary:
@@ -31,7 +31,7 @@ class Canary:
 
     def withheld(self, job: Job) -> Optional[Result]:
         if host := self._killed.get(job.entry["id"]):
-            return bare_result(job.entry, Outcome.SKIP, f"Withheld, because it crashed {host}")
+            return runners_result(job, Outcome.SKIP, f"Withheld, because it crashed {host}")
         return None
 
     def note(self, job: Job, result: Result) -> None:

@@ -9,12 +9,13 @@ from verbs_conform_reports.model import TEARDOWN_ID, Case, FailedCheck, Harm, Ou
 
 from ..agent.client import AgentLost, AgentSilent, Reply
 from ..backends.base import Backend
-from ..catalogue.suite import Entry
+from ..catalogue.suite import Entry, level_on
 from ..findings import shipped
 from ..findings.symptoms import KERNEL_CHECKS, KERNEL_LOG_CHECK, TAINT_CHECK
 from ..inventory.ports import PortUnderTest
 from ..support.taints import WARNING_TAINT, new_taints
 from ..tracing.events import split_console
+from .jobs import Job
 from .kernel_log import KernelReport, find_reports, names_the_device
 
 _CONSOLE_CHARACTERS = 64 << 10
@@ -67,6 +68,13 @@ class Result:
 
 def bare_result(entry: Entry, outcome: Outcome, message: str = "") -> Result:
     return Result(decode(Case, dict(entry, outcome=outcome.value, message=message)))
+
+
+def runners_result(job: Job, outcome: Outcome, message: str) -> Result:
+    """A result that the harness did not give, at the level that it would have given."""
+    result = bare_result(job.entry, outcome, message)
+    result.case.level = level_on(job.entry, job.port.port.transport)
+    return result
 
 
 def judge_reply(entry: Entry, reply: Reply, port: Optional[PortUnderTest] = None) -> Result:

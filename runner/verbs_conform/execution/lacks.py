@@ -4,9 +4,8 @@ from typing import Optional
 
 from verbs_conform_reports.model import Outcome
 
-from ..catalogue.suite import level_on
 from .jobs import Job
-from .judge import Result, bare_result
+from .judge import Result, runners_result
 
 _ANY_SCENARIO = ""
 
@@ -33,7 +32,5 @@ class Lacks:
         for count in range(1, len(entry["needs"]) + 1):
             for scenario in (entry["binary"], _ANY_SCENARIO):
                 if why := self._messages.get((job.run, scenario, tuple(entry["needs"][:count]))):
-                    result = bare_result(entry, Outcome.UNSUPPORTED, why)
-                    result.case.level = level_on(entry, job.port.port.transport)
-                    return result
+                    return runners_result(job, Outcome.UNSUPPORTED, why)
         return None

@@ -5,7 +5,7 @@ from typing import Optional
 from verbs_conform_reports.model import TRANSPORT_NAMES, Outcome
 
 from .jobs import Job
-from .judge import Result, bare_result
+from .judge import Result, runners_result
 
 _HOW_TO_ASK = "wire cases run only when asked: pass --scripted-peer INTERFACE|IP"
 
@@ -17,9 +17,9 @@ def settled_wire_case(job: Job, requested: bool) -> Optional[Result]:
         return None
     if others := [n for n in needs if n in TRANSPORT_NAMES and n != job.port.port.transport]:
         why = f"the case applies only to {TRANSPORT_NAMES[others[0]]}"
-        result = bare_result(job.entry, Outcome.UNSUPPORTED, why)
+        result = runners_result(job, Outcome.UNSUPPORTED, why)
     elif not requested:
-        result = bare_result(job.entry, Outcome.SKIP, _HOW_TO_ASK)
+        result = runners_result(job, Outcome.SKIP, _HOW_TO_ASK)
     else:
         return None
     result.case.not_requested = not requested

@@ -11,7 +11,7 @@ from verbs_conform_reports.model import Harm, Outcome, Results
 
 from ..execution.attribution import Attribution
 from ..execution.jobs import Job
-from ..execution.judge import bare_result
+from ..execution.judge import runners_result
 from ..store.compatibility import setup_mismatches
 from ..store.journal import JOURNAL_FILE, Journal, Replay
 from ..support.errors import UsageError
@@ -81,7 +81,7 @@ def jobs_left(journal: Journal, jobs: list[Job]) -> list[Job]:
 def _record_the_crash(suspects: list[Job], recorder: Recorder) -> None:
     attribution, results = Attribution(None), []
     for job in suspects:
-        result = bare_result(job.entry, Outcome.CRASH, _HOST_WENT_DOWN)
+        result = runners_result(job, Outcome.CRASH, _HOST_WENT_DOWN)
         result.case.harm = Harm.HOST_LOST
         alone = len(suspects) == 1
         results.append(result if alone else attribution.suspect_of_damage(job.entry, result.case))

@@ -17,7 +17,7 @@ from ..catalogue.suite import Entry, Suite
 from ..config.settings import Output, RunSettings
 from ..execution.instruments import account_of, check_instruments
 from ..execution.jobs import CATALOGUE_ORDER_SEED, Job, in_order, longest_first
-from ..execution.judge import Result, bare_result
+from ..execution.judge import Result, runners_result
 from ..execution.lacks import Lacks
 from ..execution.pool import Workers, open_workers
 from ..execution.scheduler import Scheduler
@@ -260,6 +260,6 @@ class _Listener:
         if self._may_oops or not finding:
             return None
         why = f"Withheld, because it is known to cause a kernel fault ({finding.id})"
-        result = bare_result(job.entry, Outcome.SKIP, f"{why}. --allow-oops lets it run")
+        result = runners_result(job, Outcome.SKIP, f"{why}. --allow-oops lets it run")
         result.case.owner, result.case.finding = finding.owner, [finding.as_matched()]
         return result

@@ -48,8 +48,6 @@ class Image:
     unbuilt: tuple[str, ...] = ()
     """The devices that are left out, since their drivers could not be built for Debian's kernel."""
 
-    has_kasan: bool = False
-
     @property
     def devices(self) -> tuple[str, ...]:
         return tuple(device.names[0] for device in self.holds)
@@ -133,7 +131,6 @@ def _prepare(
     replacements = [*given, *chain(*(_in_use(each, boot, files, progress) for each in built))]
     replaced = {module.name: module.build_id for module in replacements}
     symbols = tree.symbols | {module.name: module.path for module in replacements}
-    has_kasan = tree.has_kasan
     if replacements or not source:
         tree = installed_kernel(own_kernel(tree, replacements, module_groups(held), progress))
     programs = {each.folder: each.programs.fetch(progress) for each in held if each.programs}
@@ -146,16 +143,7 @@ def _prepare(
     initramfs = folder / "initramfs"
     unbuilt = tuple(device.names[0] for device in wanted if source and device not in held)
     return Image(
-        tree.release,
-        tree.image,
-        initramfs,
-        held,
-        replaced,
-        lacking,
-        qemu,
-        symbols,
-        unbuilt,
-        has_kasan,
+        tree.release, tree.image, initramfs, held, replaced, lacking, qemu, symbols, unbuilt
     )
 
 

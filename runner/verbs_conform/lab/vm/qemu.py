@@ -84,8 +84,6 @@ def machine_command(image: Image, accelerator: str, end: int | None = None) -> l
     arguments, card = [*_KERNEL_ARGUMENTS, *parameters], []
     slots = [each.slot for each in image.cards]
     bridges = [f"pci-bridge,id=bridge{n},chassis_nr={n},addr={n:x},shpc=off" for n in slots]
-    if image.has_kasan:  # Interpreting ACPI's table of PCI interrupts would take half of the boot.
-        arguments.append("acpi=noirq")
     if end:
         arguments.append(f"lab_end={end}")  # The kernel passes it to init as a variable.
         card = ["-device", f"virtio-net-pci,netdev=wire,mac=02:00:00:00:02:0{end},romfile="]

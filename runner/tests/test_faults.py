@@ -169,6 +169,31 @@ def test_a_report_comes_by_chance_only_with_the_rest_of_its_bug(
     assert bench.case(UD)["outcome"] == outcome
 
 
+TWO_KNOWN_BUGS = [
+    "WARNING: CPU: 0 PID: 26 at lib/refcount.c:28 refcount_warn_saturate+0xbe/0x110",
+    "WARNING: CPU: 0 PID: 26 at siw_cm.c:449 siw_cep_put+0x121/0x130 [siw]",
+    "WARNING: possible irq lock inversion dependency detected",
+    "ffff8880 (clock-AF_INET){++.?}-{2:2}, at: siw_cm_llp_state_change+0x20/0x224 [siw]",
+]
+
+
+def test_known_bugs_that_come_together_in_the_teardown_are_known_and_gated(bench, scripted_lab):
+    run = ("--lab", "--device", "siw0")
+    bench.teardown = {"kernel_log": TWO_KNOWN_BUGS}
+    bench.run(*run)
+    assert {each["id"] for each in bench.results()["teardown"]["finding"]} == {
+        "siw-callback-lock-allows-softirqs",
+        "siw-closing-a-connection-warns",
+    }
+    bench.command("baseline", bench.out, "--out", "known.toml")
+    assert bench.run(*run, "--baseline", "known.toml").code == 0
+
+    new = "WARNING: CPU: 0 PID: 26 at siw_qp.c:1 siw_qp_modify+0x1/0x2 [siw]"
+    bench.teardown = {"kernel_log": [new, *TWO_KNOWN_BUGS]}
+    assert bench.run(*run, "--baseline", "known.toml").code == 1
+    assert not bench.results()["teardown"].get("finding")
+
+
 def test_a_users_host_is_never_torn_down(bench):
     bench.run()
     assert bench.requests("teardown") == []

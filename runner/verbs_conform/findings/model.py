@@ -169,6 +169,9 @@ class Findings:
         """The ways in which the case shows exactly these findings."""
         wanted = set(finding_ids)
         listed = self._by_case.get(case_id, [])
+        if case_id == TEARDOWN_ID:
+            parts = [each.symptoms for each, causes in listed if causes[0].id in wanted]
+            return [Signature(case_id, frozenset().union(*parts))] if parts else []
         return [each for each, causes in listed if {cause.id for cause in causes} == wanted]
 
     def listed_for_teardown(self, reports: list[str]) -> set[str]:
@@ -204,7 +207,23 @@ class Findings:
                 return finding
         return None
 
+    def _shown_by_teardown(self, case: Case, run: Optional[Run]) -> list[Finding]:
+        """The reports of a whole run add up, so any known bugs may come together."""
+        seen = symptoms(case)
+        present = [
+            (each.symptoms, causes[0])
+            for each, causes in self._by_case.get(TEARDOWN_ID, [])
+            if each.outcome is signature_outcome(case.outcome)
+            and each.symptoms <= as_listed(seen, each.symptoms)
+            and (not run or _applies(causes[0], run))
+        ]
+        known: frozenset[Symptom] = frozenset().union(*(listed for listed, _ in present))
+        return [finding for _, finding in present] if as_listed(seen, known) == known else []
+
     def _shown_by(self, case: Case, run: Optional[Run]) -> Iterator[Finding]:
+        if case.id == TEARDOWN_ID:
+            yield from self._shown_by_teardown(case, run)
+            return
         for name in (case.id, *case.former_ids):
             for signature, causes in self._by_case.get(name, []):
                 if signature.matches(case) and all(not run or _applies(e, run) for e in causes):

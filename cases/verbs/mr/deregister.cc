@@ -35,8 +35,8 @@ CASE(a_twin_region_survives,
      each(keep_older)) {
   const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(zeros(length));
-  const auto older = register_memory(link.qp.pd(), memory.data(), length, remote_access());
-  const auto newer = register_memory(link.qp.pd(), memory.data(), length, remote_access());
+  const auto older = register_memory(link.qp.pd(), memory.data(), length, usual_access());
+  const auto newer = register_memory(link.qp.pd(), memory.data(), length, usual_access());
 
   ASSERT_THAT((*keep_older ? newer : older).destroy(), Succeeds());
 
@@ -52,7 +52,7 @@ CASE(memory_can_be_registered_again_with_more_rights,
   SETUP_THAT(Transfer(link, Use::send, memory, memory.data()), MovesTheData());
   ASSERT_THAT(memory.mr().destroy(), Succeeds());
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory.data(), length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory.data(), length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(link, span_of(mr), memory.data()), MovesTheData());

@@ -31,8 +31,8 @@ CASE(regions_may_share_pages,
   const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(pages(3));
 
-  const auto first = own(ibv_reg_mr(link.qp.pd(), memory + 1, pages(1), remote_access()));
-  const auto second = own(ibv_reg_mr(link.qp.pd(), memory + 200, pages(2), remote_access()));
+  const auto first = own(ibv_reg_mr(link.qp.pd(), memory + 1, pages(1), usual_access()));
+  const auto second = own(ibv_reg_mr(link.qp.pd(), memory + 200, pages(2), usual_access()));
 
   ASSERT_THAT(first, Succeeds());
   ASSERT_THAT(second, Succeeds());

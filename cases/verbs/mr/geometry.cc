@@ -29,7 +29,7 @@ CASE(any_length_and_alignment_works,
   const size_t length = pages(shape->whole_pages) + shape->more_bytes;
   const auto memory = Buffer::unregistered(zeros(length), pages(1) + shape->start);
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory.data(), length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory.data(), length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(link, span_of(mr), memory.data()), MovesTheData());
@@ -42,7 +42,7 @@ CASE(every_part_of_a_large_region_is_reached,
   const auto link = connect(usual_qp());
   uint8_t* memory = map_pages(start + length) + start;
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   // Across the powers of two, where one level of a translation table ends.
@@ -58,10 +58,10 @@ CASE(overlapping_regions_share_their_memory,
      basis(ib_regions_are_separate, iwarp_regions_are_separate)) {
   const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(zeros(pages(3)));
-  const auto lower = register_memory(link.qp.pd(), memory.data(), pages(2), remote_access());
+  const auto lower = register_memory(link.qp.pd(), memory.data(), pages(2), usual_access());
   uint8_t* common = memory.data() + pages(1) + 10;
 
-  const auto upper = own(ibv_reg_mr(link.qp.pd(), common, pages(1), remote_access()));
+  const auto upper = own(ibv_reg_mr(link.qp.pd(), common, pages(1), usual_access()));
 
   ASSERT_THAT(upper, Succeeds());
   const Span in_lower = span_of(lower).slice(common - memory.data(), 500);
@@ -77,7 +77,7 @@ CASE(a_region_may_span_mappings,
   uint8_t* memory = map_pages(pages(3), MAP_SHARED | MAP_ANONYMOUS);
   replace_pages(memory + pages(1), pages(1));
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, pages(3), remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, pages(3), usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(link, span_of(mr), memory), MovesTheData());

@@ -21,7 +21,7 @@ CASE(a_whole_huge_page_works,
   const auto link = connect(usual_qp());
   uint8_t* memory = *transparent ? map_transparent_huge_pages(1) : map_huge_pages(1);
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, huge_page, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, huge_page, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   for (const size_t offset : {size_t{0}, huge_page / 2 - 1, huge_page - piece}) {
@@ -38,7 +38,7 @@ CASE(a_region_may_straddle_huge_pages,
   const auto link = connect(usual_qp());
   uint8_t* memory = map_huge_pages(2) + huge_page - 9001;
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   ASSERT_THAT(all_transfers(link, span_of(mr), memory), MovesTheData());

@@ -36,7 +36,7 @@ CASE(
   const auto memory = Buffer::unregistered(pattern(inside + length), page_offset);
 
   const auto mr =
-      own(ibv_reg_mr_iova(link.qp.pd(), memory.data(), memory.size(), *base, remote_access()));
+      own(ibv_reg_mr_iova(link.qp.pd(), memory.data(), memory.size(), *base, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   const Span whole = span_from(*base, mr);
@@ -53,8 +53,8 @@ CASE(regions_may_share_an_iova,
   const auto first = Buffer::unregistered(zeros(length)),
              second = Buffer::unregistered(zeros(length));
 
-  const auto one = own(ibv_reg_mr_iova(link.qp.pd(), first.data(), length, iova, remote_access()));
-  const auto two = own(ibv_reg_mr_iova(link.qp.pd(), second.data(), length, iova, remote_access()));
+  const auto one = own(ibv_reg_mr_iova(link.qp.pd(), first.data(), length, iova, usual_access()));
+  const auto two = own(ibv_reg_mr_iova(link.qp.pd(), second.data(), length, iova, usual_access()));
 
   ASSERT_THAT(one, Succeeds());
   ASSERT_THAT(two, Succeeds());
@@ -83,7 +83,7 @@ CASE(an_iova_need_not_be_aligned_like_the_huge_page,
   uint8_t* memory = map_huge_pages(1);
   const uint64_t iova = 8 * huge_page - pages(1);
 
-  const auto mr = own(ibv_reg_mr_iova(link.qp.pd(), memory, huge_page, iova, remote_access()));
+  const auto mr = own(ibv_reg_mr_iova(link.qp.pd(), memory, huge_page, iova, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(link, span_from(iova, mr).slice(0, pages(2)), memory), MovesTheData());

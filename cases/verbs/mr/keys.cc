@@ -62,7 +62,7 @@ CASE(threads_may_register_at_once,
 
   for (size_t i = 0; i < 4; ++i) {
     threads.push_back(
-        in_background([pd = link.qp.pd(), at = memory + pages(i), access = remote_access()] {
+        in_background([pd = link.qp.pd(), at = memory + pages(i), access = usual_access()] {
           for (int round = 0;; ++round) {
             auto mr = own(ibv_reg_mr(pd, at, 200, access));
             if (!mr || round == 30) return mr;

@@ -28,7 +28,7 @@ CASE(any_variable_can_be_registered,
   const Scope shorter_than_the_memory;
   const auto link = connect(usual_qp());
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(link, span_of(mr), memory), MovesTheData());
@@ -41,7 +41,7 @@ CASE(shared_memory_is_shared,
   const int fd = file_holding(zeros(length));
   uint8_t* memory = map_pages(length, MAP_SHARED, fd);
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   ASSERT_THAT(Transfer(link, placing_on(link), span_of(mr), memory), MovesTheData());
@@ -55,7 +55,7 @@ CASE(a_private_mapping_stays_private,
   const int fd = file_holding(pattern(length));
   uint8_t* memory = map_pages(length, MAP_PRIVATE, fd);
 
-  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, remote_access()));
+  const auto mr = own(ibv_reg_mr(link.qp.pd(), memory, length, usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   ASSERT_THAT(Transfer(link, placing_on(link), span_of(mr), memory), MovesTheData());

@@ -17,6 +17,9 @@ inline std::string enum_symbol(Use use) {
   return names.at(static_cast<size_t>(use));
 }
 
+// The rights for transfers on a usual_qp(). A device with only datagrams may refuse remote ones.
+inline unsigned usual_access() { return usual_qp_type() == ud ? local_access() : remote_access(); }
+
 // A Write where the connection has one.
 inline Use placing_on(const Connection& link) {
   return link.qp.options().type == ud ? Use::receive : Use::write_target;
@@ -141,7 +144,7 @@ inline Transfer local_transfers(const Connection& link, const Span& span, const 
   return transfers(link, {Use::receive, Use::send}, span, memory);
 }
 
-// In and out through both keys, or on UD through the lkey. The region needs remote_access().
+// In and out through both keys, or on UD through the lkey. The region needs usual_access().
 inline Transfer all_transfers(const Connection& link, const Span& span, const uint8_t* memory) {
   if (link.qp.options().type == ud) return local_transfers(link, span, memory);
   std::vector uses{Use::receive, Use::send, Use::write_target, Use::write_source};

@@ -55,7 +55,7 @@ CASE(contiguous_pages_at_another_offset,
      basis(names_its_bytes)) {
   uint8_t* memory = moved(contiguous_pages() + pages(1), 0) + 100;
 
-  const auto mr = register_memory(device().pd, memory, piece - 100, remote_access());
+  const auto mr = register_memory(device().pd, memory, piece - 100, usual_access());
 
   EXPECT_THAT(sampled_transfers(span_of(mr), memory), MovesTheData());
 }
@@ -66,7 +66,7 @@ CASE(contiguous_pages_under_a_shifted_iova,
   uint8_t* memory = contiguous_pages() + pages(1) + 100;
 
   for (const uint64_t iova : {(uint64_t{1} << 30) + 100, (uint64_t{1} << 30) + pages(3) + 100}) {
-    const auto mr = register_memory(device().pd, memory, piece, remote_access(), iova);
+    const auto mr = register_memory(device().pd, memory, piece, usual_access(), iova);
 
     ASSERT_THAT(sampled_transfers({iova, piece, mr->lkey, mr->rkey}, memory), MovesTheData());
   }
@@ -81,7 +81,7 @@ CASE(two_runs_of_pages_in_reverse_order,
              MAP_FAILED);
   replace_pages(original, piece);
 
-  const auto mr = register_memory(device().pd, memory, 2 * piece, remote_access());
+  const auto mr = register_memory(device().pd, memory, 2 * piece, usual_access());
 
   EXPECT_THAT(sampled_transfers(span_of(mr), memory), MovesTheData());
 }

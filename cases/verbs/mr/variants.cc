@@ -37,7 +37,7 @@ CASE(every_exported_function_registers,
   const auto link = connect(usual_qp());
   const auto memory = Buffer::unregistered(zeros(length), 9);
 
-  const auto mr = own((*function)(link.qp.pd(), memory.data(), static_cast<int>(remote_access())));
+  const auto mr = own((*function)(link.qp.pd(), memory.data(), static_cast<int>(usual_access())));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(link, span_of(mr), memory.data()), MovesTheData());

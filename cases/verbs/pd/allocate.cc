@@ -59,7 +59,7 @@ CASE(memory_can_be_in_two_pds,
   const auto one = connect(usual_qp({.own_pd = true})), other = connect(usual_qp({.own_pd = true}));
   const auto memory = one.qp.expose(zeros(500));
 
-  const auto mr = own(ibv_reg_mr(other.qp.pd(), memory.data(), memory.size(), remote_access()));
+  const auto mr = own(ibv_reg_mr(other.qp.pd(), memory.data(), memory.size(), usual_access()));
 
   ASSERT_THAT(mr, Succeeds());
   EXPECT_THAT(all_transfers(one, memory, memory.data()), MovesTheData());

@@ -321,9 +321,9 @@ CASE(a_read_needs_a_responder_resource,
   step.attr.ah_attr = wire.path();
   step.attr.max_dest_rd_atomic = 0;
   require(step.apply(qp), "ibv_modify_qp to RTR");
-  ibv_qp_init_attr ignored{};
-  require(ibv_query_qp(qp, &step.attr, IBV_QP_MAX_DEST_RD_ATOMIC, &ignored), "ibv_query_qp");
-  if (step.attr.max_dest_rd_atomic != 0) unsupported("the device rounds a depth of 0 up");
+  if (query_qp(qp, IBV_QP_MAX_DEST_RD_ATOMIC).max_dest_rd_atomic != 0) {
+    unsupported("the device rounds a depth of 0 up");
+  }
 
   wire.send(incoming(qp, Op::read, 0).request);
 

@@ -1,5 +1,6 @@
 #include "core/wire.h"
 
+#include <dlfcn.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -20,10 +21,16 @@ int option_of(int fd, int option) {
   return value;
 }
 
+// A real application under the interposer has TCP sockets of its own, which must be left alone.
+bool has_a_script() {
+  static const bool loaded = dlopen("libconform_packet.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  return loaded && active();
+}
+
 // Only a script has such sockets in the process of a case.
 std::optional<Protocol> protocol_on(int fd) {
-  if (option_of(fd, SO_DOMAIN) == AF_PACKET && active()) return Protocol::roce;
-  if (option_of(fd, SO_PROTOCOL) == IPPROTO_TCP && active()) return Protocol::iwarp;
+  if (option_of(fd, SO_DOMAIN) == AF_PACKET && has_a_script()) return Protocol::roce;
+  if (option_of(fd, SO_PROTOCOL) == IPPROTO_TCP && has_a_script()) return Protocol::iwarp;
   return std::nullopt;
 }
 

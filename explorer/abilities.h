@@ -47,6 +47,9 @@ class Operations {
   std::bitset<count> bits_;
 };
 
+// The most requests of a burst. Must match MOST_AT_ONCE in exploration.h.
+inline constexpr uint32_t most_at_once = 256;
+
 struct Abilities {
   Operations operations;
   bool iwarp = false;

@@ -11,8 +11,8 @@ namespace {
 
 using Style = Argument::Style;
 
-// Must match MOST_AT_ONCE and MESSAGE in exploration.h.
-constexpr uint32_t most_at_once = 256, message_bytes = 8;
+// Must match MESSAGE in exploration.h.
+constexpr uint32_t message_bytes = 8;
 
 }  // namespace
 

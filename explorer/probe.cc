@@ -1,6 +1,7 @@
 #include "probe.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "conform/completion.h"
 #include "conform/device.h"
@@ -89,6 +90,7 @@ Operations offered_operations(bool iwarp) {
   offered.set(srq_order, offered.has(srq));
   offered.set(datagram_order, offered.has(ud));
   offered.set(resize_srq, device().has_flag(IBV_DEVICE_SRQ_RESIZE));
+  offered.set(fill_cq, std::cmp_greater_equal(device().attr.max_qp_wr, most_at_once));
   offered.set(window1, has(conform::type1_windows));
   offered.set(window2, has(conform::type2_windows));
   for (const Operation operation : {loopback, late_receive, reset}) offered.set(operation, !iwarp);

@@ -65,6 +65,8 @@ def check_faults(out: Path, faults: list[str]) -> bool:
 def check_known_bugs(out: Path, fixed_rdma_core: Path) -> bool:
     """Looks for the known bugs with no baseline, so the provider's other bugs show up too."""
     failures = explore(out / "known", DEVICE, "--minutes", MINUTES).failures
+    # A run reports one bug several times, and a user takes the shortest.
+    failures.sort(key=lambda each: each.calls)
     sought = {
         bug: next((each for each in failures if operation in each.operations), None)
         for bug, operation in KNOWN_BUGS.items()

@@ -164,13 +164,15 @@ class Measurement:
     def _control_for(self, row: Row) -> Optional[Place]:
         """A place that passes the case: the same device with other software, or else another."""
         origin = self._origins[row.finding]
-        connects_by_hand = "path_to_self" in (self._flags.out / f"{row.finding}.c").read_text()
+        source = (self._flags.out / f"{row.finding}.c").read_text()
+        connects_by_hand, needs_veth = "path_to_self" in source, "path_to_script" in source
         passing = [
             place
             for place, expected in self._expected.items()
             if row.case in expected
             and expected[row.case].outcomes == (Outcome.PASS,)
             and not (connects_by_hand and DEVICES[place.device][1] in ("iwarp", "other"))
+            and not (needs_veth and DEVICES[place.device][0] != "rxe")
         ]
         passing.sort(key=lambda each: each.device != origin.device)
         return passing[0] if passing else None
